@@ -1,0 +1,1 @@
+"""What joins VINES and VECNA."""

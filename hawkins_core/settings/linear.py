@@ -1,0 +1,13 @@
+"""Reaching Linear."""
+
+from pydantic import BaseModel, Field
+
+from hawkins_core.settings.fields import Token, WebAddress
+
+
+class LinearSettings(BaseModel):
+    linear_api_key: Token | None = Field(None, description="A personal API key or an OAuth token.")
+    linear_team: str | None = Field(
+        None, description="A team's key or UUID. Unset, it comes from `~/.openclaw/linear.json`."
+    )
+    linear_api_url: WebAddress = Field("https://api.linear.app/graphql", description="The GraphQL endpoint.")

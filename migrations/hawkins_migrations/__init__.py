@@ -1,0 +1,1 @@
+"""The Alembic history of the shared schema. A released revision is never edited."""

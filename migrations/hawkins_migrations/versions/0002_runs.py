@@ -1,0 +1,8 @@
+"""Runs, their steps and their history."""
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    pass

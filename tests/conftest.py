@@ -1,0 +1,122 @@
+"""Every test gets its own home folder and a clean environment. `database` runs it on each engine."""
+
+import os
+import subprocess
+from importlib.util import find_spec
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+from hawkins_core.db import Database
+from hawkins_core.settings import Settings
+from tests.support import mariadb, processes
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=[hypothesis.HealthCheck.function_scoped_fixture, hypothesis.HealthCheck.too_slow],
+)
+hypothesis.settings.load_profile("seeded")
+
+# Downloaded models are kept between runs, outside the moving home folder.
+os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """HAWKINS_HOME, not yet created. HOME is its parent, and no setting points beyond this machine."""
+    for name in list(os.environ):
+        ours = name.startswith(("HAWKINS_", "MARIADB_", "LINEAR_", "VECNA_", "VINES_", "OPENCLAW_"))
+        if ours and not name.startswith(("HAWKINS_TEST_", "HAWKINS_SHARED")):
+            monkeypatch.delenv(name)
+    (user := tmp_path / "user").mkdir()
+    monkeypatch.setenv("HOME", str(user))
+    monkeypatch.setenv("HAWKINS_HOME", str(user / ".hawkins"))
+    monkeypatch.setenv("LINEAR_API_URL", "http://127.0.0.1:1/graphql")
+    monkeypatch.setenv("VECNA_EMBEDDER", "none")
+    monkeypatch.setenv("PATH", f"{processes.BIN}{os.pathsep}{os.environ['PATH']}")
+    return user / ".hawkins"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public data sets, which is not part of the project."""
+    if not os.environ.get("HAWKINS_SHARED"):
+        pytest.skip("set HAWKINS_SHARED to the folder of public data sets")
+    return Path(os.environ["HAWKINS_SHARED"])
+
+
+@pytest.fixture(scope="session")
+def mariadb_server():
+    """Shared by the whole run. A test that kills or reconfigures a server uses `own_mariadb`."""
+    with mariadb.any_server() as server:
+        yield server
+
+
+@pytest.fixture
+def empty_mariadb(mariadb_server, monkeypatch):
+    """The name of a database with no tables, which MARIADB_URL points at."""
+    name = mariadb_server.create_database()
+    monkeypatch.setenv("MARIADB_URL", mariadb_server.url(name))
+    yield name
+    mariadb_server.drop_database(name)
+
+
+@pytest.fixture
+def own_mariadb(monkeypatch):
+    """A server for this test alone. MARIADB_URL points at its migrated database, `hawkins`."""
+    with mariadb.scratch_server() as server:
+        server.sql("CREATE DATABASE hawkins")
+        monkeypatch.setenv("MARIADB_URL", server.url("hawkins"))
+        with Database(Settings.load()) as database:
+            database.migrate()
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "mariadb", "connector"])
+def engine(request, monkeypatch):
+    """Points the environment, and so `Hive.open()` and every command, at a new database of each kind."""
+    if request.param == "connector":
+        if not find_spec("mariadb"):
+            mariadb.unavailable("the `connector` extra is not installed")
+        monkeypatch.setenv("MARIADB_DRIVER", "connector")
+    if request.param != "sqlite":
+        request.getfixturevalue("empty_mariadb")
+        with Database(Settings.load()) as database:
+            database.migrate()
+    return request.param
+
+
+@pytest.fixture
+def database(engine):
+    with Database.open() as opened:
+        yield opened
+
+
+@pytest.fixture
+def spawn():
+    """Start one of our commands, or `python`, in the background. It is killed when the test ends."""
+    started = []
+
+    def start(name, *arguments, env=None, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"} | options
+        argv = processes.command(name, *arguments)
+        started.append(subprocess.Popen(argv, env=os.environ | (env or {}), **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        with process:
+            process.kill()
+
+
+def pytest_collection_modifyitems(items):
+    def repeats_a_slow_test(item):
+        on_connector = hasattr(item, "callspec") and item.callspec.params.get("engine") == "connector"
+        return on_connector and item.get_closest_marker("slow")
+
+    items[:] = [item for item in items if not repeats_a_slow_test(item)]
