@@ -1,0 +1,1 @@
+"""`hawkins setup` and `hawkins doctor`: what to change, and what to check."""
