@@ -41,8 +41,8 @@ class Database:
     """Safe to share between threads. `Database(...)` only names a database; `open` also checks its schema."""
 
     def __init__(self, settings: Settings, url: str | None = None) -> None:
-        self.settings = settings
-        self.backend = _backend(settings, url)
+        self.settings = settings.for_database(url) if url and not url.startswith("sqlite:") else settings
+        self.backend = _backend(self.settings, url)
         self.engine = self.backend.engine(
             timeout=_REPLY_SECONDS, pool_size=16, max_overflow=32, pool_use_lifo=True, **_ENGINE_OPTIONS
         )
@@ -54,10 +54,7 @@ class Database:
 
         SQLite is created and migrated as needed. MariaDB must be current already.
         """
-        if settings is None:
-            on_mariadb = url is not None and not url.startswith("sqlite:")
-            settings = Settings.load(mariadb_url=url) if on_mariadb else Settings.load()
-        database = cls(settings, url)
+        database = cls(settings or Settings.load(), url)
         try:
             database._require_schema(configured=url is None)
         except BaseException:
@@ -71,11 +68,11 @@ class Database:
         return self.backend.name
 
     def _require_schema(self, *, configured: bool) -> None:
-        if configured and isinstance(self.backend, Sqlite) and not self.backend.path.exists():
+        if self.exists():
+            if self.is_current():
+                return
+        elif configured:
             refuse_empty_start(self.settings)
-            self.settings.home()
-        if self.is_current():
-            return
         if isinstance(self.backend, MariaDb):
             raise DatabaseError(
                 f"{self.name} needs its tables created or upgraded. Run `hawkins setup`.",
@@ -83,12 +80,18 @@ class Database:
             )
         self.migrate()
 
+    def exists(self) -> bool:
+        """False for a SQLite file that merely looking at would create."""
+        return not isinstance(self.backend, Sqlite) or self.backend.path.exists()
+
     def is_current(self) -> bool:
         """Whether the schema is this release's. Raises if it is a later release's."""
         return schema.is_current(self.read(schema.stored_revision), self.name)
 
     def migrate(self) -> None:
         """Bring the schema up to date. Safe beside another process that does the same, and after a kill."""
+        if isinstance(self.backend, Sqlite) and self.backend.path.parent == self.settings.hawkins_home:
+            self.settings.home()
         engine = self.backend.engine(timeout=None, **_ENGINE_OPTIONS)
         try:
             with self._translating(), engine.connect() as connection, self.backend.migrating(connection):

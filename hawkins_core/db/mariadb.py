@@ -25,6 +25,7 @@ class MariaDb:
     def __init__(self, address: Address, settings: Settings) -> None:
         self.address = address
         self.name = f"MariaDB at {address}"
+        self.is_local = address.is_local
         self._settings = settings
         self._connector = settings.mariadb_driver == "connector"
         self._tls = Tls(address, settings)
@@ -68,9 +69,12 @@ class MariaDb:
             "read_timeout": timeout,
             "write_timeout": timeout,
         }
+        if self._connector and address.host == "localhost" and not address.socket:
+            arguments["host"] = "127.0.0.1"  # else it takes the default socket, whatever the port
+            )
         if not self._connector and isinstance(text := arguments["password"], str):
-            return _present(arguments) | {"password": text.encode()}  # PyMySQL would encode it as Latin-1
-        return _present(arguments)
+            arguments["password"] = text.encode()  # PyMySQL would encode it as Latin-1
+        return {name: value for name, value in arguments.items() if value is not None}
 
     def _prepare(self, connection: Any) -> None:
         # A lock wait must end well inside a lease, so that its holder can still renew.
@@ -99,10 +103,6 @@ class MariaDb:
     def scrub(self, connection: sa.Connection) -> bool:
         """The server's files are out of a client's reach."""
         return True
-
-
-def _present(arguments: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in arguments.items() if value is not None}
 
 
 def _require_compiled_connector() -> None:

@@ -18,6 +18,7 @@ BUSY_SECONDS = 20
 
 
 class Sqlite:
+    is_local = True
     begin = "BEGIN IMMEDIATE"  # a deferred transaction that reads and then writes fails without waiting
 
     def __init__(self, path: Path) -> None:

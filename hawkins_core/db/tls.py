@@ -1,6 +1,5 @@
 """The four `MARIADB_SSL` modes. No mode but `disabled` reaches a remote host in plaintext."""
 
-import ipaddress
 import ssl
 from contextlib import closing
 from functools import cached_property
@@ -21,20 +20,13 @@ _UNTRUSTED = (
 )
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
 class Tls:
     def __init__(self, address: Address, settings: Settings) -> None:
         self._address = address
         self._connector = settings.mariadb_driver == "connector"
         self._mode = settings.mariadb_ssl
         self._ca = settings.mariadb_ssl_ca
-        self._optional = self._mode == "preferred" and bool(address.socket or is_loopback(address.host))
+        self._optional = self._mode == "preferred" and address.is_local
 
     def connect(self, driver: Any, arguments: dict[str, Any]) -> Any:
         """A driver connection that is as protected as the mode asks."""

@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretStr
 
-from hawkins_core.settings.fields import UserPath
+from hawkins_core.settings.fields import UserPath, is_loopback
 
 TlsMode = Literal["disabled", "preferred", "required", "insecure"]
 _FORM = "it must look like mariadb://host[:port]/database, with any of @ : / # ? in a password %-encoded"
@@ -39,6 +39,10 @@ class Address:
             raise ValueError("its only option is ?unix_socket=PATH; TLS is set with MARIADB_SSL")
         user, password = (unquote(part) if part else None for part in (parts.username, parts.password))
         return cls(parts.hostname, port, database, options.get("unix_socket"), user, password)
+
+    @property
+    def is_local(self) -> bool:
+        return bool(self.socket) or is_loopback(self.host)
 
     def __str__(self) -> str:
         """The URL without credentials."""

@@ -58,7 +58,8 @@ class Settings(
         """The settings in force. `overrides` outrank the environment, as command-line flags do."""
         given = cls._validated(overrides, "")
         saved = _read_file(given.config_file)
-        if given.mariadb_url and "mariadb_url" in saved and not _same_database(given.mariadb_url, saved):
+        url, saved_url = given.mariadb_url, saved.get("mariadb_url")
+        if url and saved_url and not same_database(url, str(saved_url)):
             saved = {name: value for name, value in saved.items() if name not in BOUND_TO_URL}
         saved = {name: value for name, value in saved.items() if name not in given.model_fields_set}
         return cls._validated(saved | overrides, f" in {given.config_file}") if saved else given
@@ -74,6 +75,15 @@ class Settings(
             name = ".".join(map(str, first["loc"]))
             reason = first["msg"].removeprefix("Value error, ")
             raise SettingsError(f"{name if place else name.upper()}{place} is not valid: {reason}") from None
+
+    def for_database(self, url: str) -> Self:
+        """These settings for the MariaDB at `url`, less what config.toml binds to another URL."""
+        if self.mariadb_url and same_database(self.mariadb_url, url):
+            return self
+        saved = _read_file(self.config_file)
+        bound = [name for name in BOUND_TO_URL if name in saved and "mariadb_url" in saved]
+        given = self._validated({}, "")
+        return self.model_copy(update={name: getattr(given, name) for name in bound})
 
     @property
     def config_file(self) -> Path:
@@ -122,11 +132,20 @@ def _url_password(name: str, value: object) -> str | None:
         return None
 
 
-def _same_database(url: str, saved: dict[str, Any]) -> bool:
+def same_database(url: str, other: str) -> bool:
     try:
-        return Address.parse(url) == Address.parse(str(saved["mariadb_url"]))
+        return Address.parse(url) == Address.parse(other)
     except ValueError:
         return False
+
+
+def _hint(name: str, value: object) -> str:
+    """Settings are not grouped in tables: `url` under `[mariadb]` is spelled `mariadb_url`."""
+    names = [f"{name}_{key}" for key in value] if isinstance(value, dict) else [name]
+    guesses = [guess for each in names for guess in difflib.get_close_matches(each, Settings.model_fields, 1)]
+    if secret := next(filter(is_secret, guesses), None):
+        return f"Secrets do not belong in the file: set the variable {secret.upper()}."
+    return f"Did you mean {guesses[0]}?" if guesses else "Remove it."
 
 
 def _read_file(path: Path) -> dict[str, Any]:
@@ -141,11 +160,7 @@ def _read_file(path: Path) -> dict[str, Any]:
         if name == "hawkins_home":
             raise SettingsError(f"{path} cannot move its own folder: set the variable HAWKINS_HOME instead")
         if name not in Settings.model_fields:
-            if isinstance(value, dict):
-                name = f"{name}_{next(iter(value), '')}"
-            guess = difflib.get_close_matches(name, Settings.model_fields, n=1, cutoff=0.5)
-            hint = f"Did you mean {guess[0]}?" if guess else "Remove it."
-            raise SettingsError(f"{path} has an unknown setting or table near {name!r}. {hint}")
+            raise SettingsError(f"{path} has the unknown key {name!r}. {_hint(name, value)}")
         if is_secret(name) or _url_password(name, value):
             variable = "MARIADB_PASSWORD" if name == "mariadb_url" else name.upper()
             raise SettingsError(

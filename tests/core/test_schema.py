@@ -1,11 +1,8 @@
-import pkgutil
-from importlib import import_module
-
 import pytest
 import sqlalchemy as sa
 
-from hawkins_core.db import Database, schema, tables
-from hawkins_core.db.tables.metadata import metadata
+from hawkins_core.db import Database, schema
+from hawkins_core.db.diagnosis import declared_tables
 from hawkins_core.errors import DatabaseError
 from hawkins_core.settings import Settings
 
@@ -32,8 +29,7 @@ def described(connection):
 
 
 def test_migrations_build_the_declared_tables(database):
-    for module in pkgutil.iter_modules(tables.__path__):
-        import_module(f"{tables.__name__}.{module.name}")
+    metadata = declared_tables()
     migrated = database.read(described)
     assert migrated.keys() == metadata.tables.keys()
     database.read(metadata.drop_all)

@@ -115,6 +115,7 @@ class ScratchServer(Server):
     def frozen(self):
         """The server accepts connections and answers nothing."""
         self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
         try:
             yield
         finally:

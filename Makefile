@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV ?= .venv
+EXTRAS ?= dev
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo test lint docs
+
+demo: $(VENV)/.installed
+	$(BIN)/hawkins demo
+
+test: $(VENV)/.installed-$(EXTRAS)
+	$(BIN)/pytest --numprocesses auto $(ARGS)
+
+lint: $(VENV)/.installed-$(EXTRAS)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Rewrites the pages and the plugin manifest that are generated from the code.
+docs: $(VENV)/.installed-$(EXTRAS)
+	HAWKINS_TEST_UPDATE=1 $(BIN)/pytest --quiet -m generated
+
+$(BIN)/python:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Hawkins needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	touch $@
+
+$(VENV)/.installed-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[$*]'
+	touch $@ $(VENV)/.installed

@@ -1,0 +1,73 @@
+"""What setup does to a database, and what doctor finds in one."""
+
+from collections.abc import Iterator
+
+from hawkins.setup.checks import Check
+from hawkins.setup.effects import Effect
+from hawkins_core.db import Database, diagnosis, schema
+from hawkins_core.db.sqlite import Sqlite
+from hawkins_core.errors import HawkinsError
+
+_RESTORE = "Restore a whole backup into an empty database, then run `hawkins setup`."
+
+
+def prepare(database: Database) -> Effect:
+    if not database.exists():
+        return Effect(f"create {database.name}", database.migrate)
+    if database.is_current():
+        return Effect(f"{database.name} is up to date")
+    if database.read(schema.stored_revision):
+        return Effect(f"upgrade the tables of {database.name}", database.migrate)
+    if found := database.read(diagnosis.predecessor_rows):
+        tables = " and ".join(f"{name} ({rows} rows)" for name, rows in found.items())
+        return Effect(
+            f"back up {tables} as *_predecessor_backup, and adopt every row in {database.name}",
+            database.migrate,
+        )
+    return Effect(f"create the tables in {database.name}", database.migrate)
+
+
+def checks(database: Database) -> Iterator[Check]:
+    if not database.exists():
+        yield Check("database", "ok", f"{database.name}, which is created at first use")
+        return
+    try:
+        facts = database.read(diagnosis.facts)
+    except HawkinsError as error:
+        yield Check.failed("tls" if error.code == "database_tls" else "database", error)
+        return
+    yield Check("database", "ok", f"{database.name}, version {facts.version}")
+    yield _schema(database)
+    yield _tls(facts.cipher, database)
+    if not facts.syncs_commits:
+        detail = "the server acknowledges commits before they are on disk, so a power cut can repeat steps"
+        yield Check("durability", "warn", detail, "Set innodb_flush_log_at_trx_commit=1.")
+    if facts.galera_nodes:
+        detail = f"a cluster of {facts.galera_nodes}: writing to several nodes at once can lose updates"
+        yield Check("galera", "warn", detail, "Send every connection to one node: see docs/production.md.")
+
+
+def _schema(database: Database) -> Check:
+    try:
+        if not database.is_current():
+            status = "warn" if isinstance(database.backend, Sqlite) else "fail"
+            return Check("schema", status, "the tables are absent or older", "Run `hawkins setup`.")
+        if incomplete := database.read(diagnosis.incomplete_tables):
+            return Check("schema", "fail", f"absent or altered: {', '.join(incomplete)}", _RESTORE)
+    except HawkinsError as error:
+        return Check.failed("schema", error)
+    return Check("schema", "ok", f"revision {schema.revisions()[-1]}")
+
+
+def _tls(cipher: str | None, database: Database) -> Check:
+    mode = database.settings.mariadb_ssl
+    verify = "Set MARIADB_SSL=required, with MARIADB_SSL_CA for a private CA."
+    if cipher is None:
+        return Check("tls", "skip", "a local file needs none")
+    if cipher and mode == "insecure":
+        return Check("tls", "warn", f"encrypted with {cipher}, but the server is not verified", verify)
+    if cipher:
+        return Check("tls", "ok", f"verified, and encrypted with {cipher}")
+    if database.backend.is_local:
+        return Check("tls", "ok", "plaintext, within this machine")
+    return Check("tls", "warn", "plaintext to another host, as MARIADB_SSL=disabled", verify)
