@@ -71,7 +71,6 @@ class MariaDb:
         }
         if self._connector and address.host == "localhost" and not address.socket:
             arguments["host"] = "127.0.0.1"  # else it takes the default socket, whatever the port
-            )
         if not self._connector and isinstance(text := arguments["password"], str):
             arguments["password"] = text.encode()  # PyMySQL would encode it as Latin-1
         return {name: value for name, value in arguments.items() if value is not None}
