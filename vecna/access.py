@@ -1,0 +1,92 @@
+"""Who may see a fragment: the one rule.
+
+A fragment has audience keys and a viewer holds keys. The viewer may see the fragment when they share one.
+Recall's shelves and the search index file each fragment under its keys, so both apply the rule before
+they cut to a limit. Every other path asks `Viewer.sees`.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from hawkins_core.errors import Forbidden
+from hawkins_core.memory_keys import OPERATOR_KEY, agent_key, fleet_key
+from vecna.fragment import DEFAULT_NAMESPACE, Fragment, Scope
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """Who is asking, as the connection says. With no agent it is the operator."""
+
+    agent: str | None = None
+    read_only: bool = False
+    project: str | None = None
+    """With `user`, outranks the stored binding."""
+    user: str | None = None
+
+    def require_writer(self) -> None:
+        if self.read_only:
+            raise Forbidden("this token is read-only. Use one that may write.", code="read_only")
+
+    def require_operator(self, action: str) -> None:
+        if self.agent is not None:
+            raise Forbidden(f"only the operator may {action}. Use the operator's token, and name no agent.")
+
+    def require_author(self, fragment: Fragment, action: str) -> None:
+        if self.agent not in (None, fragment.source_agent):
+            raise Forbidden(
+                f"only its first author or the operator may {action} a fragment. Evolve it instead."
+            )
+
+
+def audience(fragment: Fragment) -> tuple[str, ...]:
+    return audience_keys(fragment.project, fragment.user, fragment.source_agent, fragment.scope)
+
+
+def audience_keys(project: str, user: str, author: str, scope: Scope) -> tuple[str, ...]:
+    agents = (author,) if isinstance(scope, str) else dict.fromkeys((author, *scope))
+    keys = (OPERATOR_KEY, *(agent_key(project, user, agent) for agent in agents))
+    return (*keys, fleet_key(project, user)) if scope == "fleet" else keys
+
+
+def narrower(one: Scope, other: Scope) -> Scope:
+    """The scope of those who are in both."""
+    if "fleet" in (one, other):
+        return other if one == "fleet" else one
+    if isinstance(one, str) or isinstance(other, str):
+        return "private"
+    return tuple(agent for agent in one if agent in other) or "private"
+
+
+@dataclass(frozen=True, slots=True)
+class Viewer:
+    """A caller whose namespace has been looked up. The operator sees every namespace."""
+
+    agent: str | None = None
+    project: str = DEFAULT_NAMESPACE
+    user: str = DEFAULT_NAMESPACE
+    sensitive: bool = False
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        if self.agent is None:
+            return (OPERATOR_KEY,)
+        own = agent_key(self.project, self.user, self.agent)
+        return (own,) if self.sensitive else (own, fleet_key(self.project, self.user))
+
+    def is_among(self, keys: tuple[str, ...]) -> bool:
+        return any(key in keys for key in self.keys)
+
+    def reaches(self, fragment: Fragment) -> bool:
+        """`sees`, but for expiry. What is held stays between the operator and whoever wrote it."""
+        if self.agent is None:
+            return True
+        if fragment.held_reason and self.agent != (fragment.changed_by or fragment.source_agent):
+            return False
+        return self.is_among(audience(fragment))
+
+    def sees(self, fragment: Fragment, now: datetime) -> bool:
+        return self.reaches(fragment) and not fragment.is_expired(now)
+
+    def finds(self, fragment: Fragment, now: datetime) -> bool:
+        """Whether recall and search may return it."""
+        return not fragment.is_deprecated and not fragment.held_reason and self.sees(fragment, now)

@@ -1,0 +1,144 @@
+"""What memory's operations return. Each value's JSON form is the body of its HTTP reply."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+from vecna.fragment import Fragment
+
+Json = Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Connected:
+    fragment: Fragment
+    deduplicated: bool
+    similar: tuple[Fragment, ...] = ()
+    """Near neighbours, which the new fragment may contradict. Evolve one if it does."""
+    redacted: tuple[str, ...] = ()
+    """The kinds of secret that were removed before storage."""
+
+    @property
+    def held(self) -> bool:
+        """Whether it waits for review."""
+        return self.fragment.held_reason is not None
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "fragment": self.fragment.to_json(),
+            "deduplicated": self.deduplicated,
+            "similar": [fragment.to_json() for fragment in self.similar],
+            "redacted": list(self.redacted),
+            "held": self.held,
+        }
+
+    @classmethod
+    def from_json(cls, body: Json) -> Self:
+        similar = tuple(map(Fragment.from_json, body.get("similar", ())))
+        fragment = Fragment.from_json(body["fragment"])
+        return cls(fragment, body["deduplicated"], similar, tuple(body.get("redacted", ())))
+
+
+@dataclass(frozen=True, slots=True)
+class Evolved:
+    deprecated: Fragment
+    replacement: Fragment
+    redacted: tuple[str, ...] = ()
+
+    @property
+    def held(self) -> bool:
+        """Whether the replacement waits for review. The old version stays live until it is approved."""
+        return self.replacement.held_reason is not None
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "deprecated": self.deprecated.to_json(),
+            "replacement": self.replacement.to_json(),
+            "redacted": list(self.redacted),
+            "held": self.held,
+        }
+
+    @classmethod
+    def from_json(cls, body: Json) -> Self:
+        old, new = Fragment.from_json(body["deprecated"]), Fragment.from_json(body["replacement"])
+        return cls(old, new, tuple(body.get("redacted", ())))
+
+
+@dataclass(frozen=True, slots=True)
+class Forgotten:
+    fragment_ids: tuple[str, ...]
+    scrubbed: bool = True
+    """False if a long read in another process kept the text in SQLite's log. `prune` tries again."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "forgotten": list(self.fragment_ids),
+            "scrubbed": self.scrubbed,
+            "outOfReach": ["backups", "binlogs", "run outputs", "Linear"],
+        }
+
+    @classmethod
+    def from_json(cls, body: Json) -> Self:
+        return cls(tuple(body["forgotten"]), body["scrubbed"])
+
+
+class _Flat:
+    """For a dataclass whose fields are their own JSON."""
+
+    __slots__ = ()
+
+    def to_json(self: Any) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls: Any, body: Json) -> Self:
+        value: Self = cls(**{name: body[name] for name in cls.__dataclass_fields__})
+        return value
+
+
+@dataclass(frozen=True, slots=True)
+class Imported(_Flat):
+    """Counts of fragments. `held` and `redacted` are among those added."""
+
+    added: int = 0
+    skipped: int = 0
+    held: int = 0
+    redacted: int = 0
+
+    def __add__(self, other: "Imported") -> "Imported":
+        return Imported(**{name: count + getattr(other, name) for name, count in asdict(self).items()})
+
+
+@dataclass(frozen=True, slots=True)
+class Indexed(_Flat):
+    """Counts of sections, but for `files`."""
+
+    files: int
+    added: int
+    unchanged: int
+    removed: int
+    held: int
+    redacted: int
+
+
+@dataclass(frozen=True, slots=True)
+class Binding(_Flat):
+    """The namespace in which an agent reads and writes. With no agent, the default for all."""
+
+    agent: str | None
+    project: str
+    user: str
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    fragments: tuple[Fragment, ...]
+    cursor: str | None
+    """Asks for the next page. None on the last."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {"fragments": [fragment.to_json() for fragment in self.fragments], "cursor": self.cursor}
+
+    @classmethod
+    def from_json(cls, body: Json) -> Self:
+        return cls(tuple(map(Fragment.from_json, body["fragments"])), body["cursor"])

@@ -1,0 +1,106 @@
+"""Adding fragments, and keeping the shelves and the change feed in step with them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.exc import IntegrityError
+
+from hawkins_core import memory_keys
+from hawkins_core.db import now
+from hawkins_core.db.failures import is_duplicate
+from hawkins_core.db.tables.memory import changes, hive, shelves
+from vecna.access import audience
+from vecna.fragment import TURN, Fragment
+from vecna.store import rows
+
+_INSERT = hive.insert()
+_SHELVE = shelves.insert()
+_ANNOUNCE = changes.insert().values(changed_at=now()).inline()
+_TWIN = (
+    sa.select(*rows.COLUMNS)
+    .where((hive.c.dedup_key == sa.bindparam("key")) | (hive.c.fragment_id == sa.bindparam("id")))
+    .limit(1)
+)
+
+
+def insert(
+    connection: sa.Connection, fragment: Fragment, *, lineage_id: str | None = None, key: str | None = None
+) -> Fragment | None:
+    """The fragment with its number, or None if its id or the dedup `key` is taken."""
+    row = rows.to_row(fragment) | {"lineage_id": lineage_id or fragment.fragment_id, "dedup_key": key}
+    try:
+        (number,) = connection.execute(_INSERT, row).inserted_primary_key or (0,)
+    except IntegrityError as error:
+        if is_duplicate(error):
+            return None
+        raise
+    stored = replace(fragment, number=number)
+    publish(connection, [stored])
+    return stored
+
+
+def insert_once(connection: sa.Connection, fragment: Fragment, window: timedelta) -> Fragment:
+    """Store `fragment`, or return its twin from within `window`. A unique key decides any race."""
+    key = dedup_key(fragment) if window else None
+    while not (stored := insert(connection, fragment, key=key)):
+        if row := connection.execute(_TWIN, {"key": key, "id": fragment.fragment_id}).first():
+            twin = rows.to_fragment(row)
+            is_recent = fragment.created_at - twin.created_at < window
+            if twin.fragment_id == fragment.fragment_id or (
+                is_recent and not twin.is_expired(fragment.created_at)
+            ):
+                return twin
+            connection.execute(hive.update().where(hive.c.number == twin.number).values(dedup_key=None))
+    return stored
+
+
+def dedup_key(fragment: Fragment) -> str:
+    """The author and the namespace are part of it, so that "duplicate" reveals nothing of another's."""
+    return memory_keys.digest(
+        memory_keys.fold_topic(fragment.topic),
+        memory_keys.fold_topic(fragment.sub_topic or ""),
+        fragment.source_agent,
+        memory_keys.fold_ticket(fragment.linear_ticket_ref or ""),
+        str(fragment.importance),
+        rows.encode_scope(fragment.scope),
+        fragment.project,
+        fragment.user,
+        fragment.kind,
+        fragment.thread or "",
+        str(fragment.expires_at and fragment.expires_at - fragment.created_at),
+        fragment.content,
+    )
+
+
+def update(connection: sa.Connection, fragment: Fragment, **changed: Any) -> Fragment:
+    """Change a fragment whose row the transaction has locked."""
+    fragment = replace(fragment, **changed)
+    row = {name: value for name, value in rows.to_row(fragment).items() if name in (*changed, "state")}
+    connection.execute(hive.update().where(hive.c.number == fragment.number).values(**row, dedup_key=None))
+    unshelve(connection, [fragment.number])
+    publish(connection, [fragment])
+    return fragment
+
+
+def publish(connection: sa.Connection, fragments: Sequence[Fragment]) -> None:
+    """Put those that are live on their shelves, and tell the search indexes."""
+    entries = [
+        {"shelf": shelf, "importance": each.importance, "created_at": each.created_at, "number": each.number}
+        for each in fragments
+        if rows.state_of(each) == "live" and each.kind != TURN
+        for shelf in memory_keys.shelves(audience(each), each.topic, each.linear_ticket_ref)
+    ]
+    if entries:
+        connection.execute(_SHELVE, entries)
+    announce(connection, [fragment.number for fragment in fragments])
+
+
+def unshelve(connection: sa.Connection, numbers: Sequence[int]) -> None:
+    connection.execute(shelves.delete().where(shelves.c.number.in_(numbers)))
+
+
+def announce(connection: sa.Connection, numbers: Sequence[int]) -> None:
+    connection.execute(_ANNOUNCE, [{"number": number} for number in numbers])
