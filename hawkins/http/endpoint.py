@@ -1,0 +1,57 @@
+"""What a route is made of. The router and the OpenAPI document are both built from these."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic_core import PydanticSerializationError, to_json
+
+from hawkins.tools.operation import Arguments, Call, Result
+from hawkins_core.errors import HawkinsError
+
+JSON = b"application/json; charset=utf-8"
+TEXT = b"text/plain; charset=utf-8"
+LINES = b"application/x-ndjson"
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """`rest` holds the further chunks of a reply that is streamed."""
+
+    body: bytes
+    status: int = 200
+    media_type: bytes = JSON
+    headers: tuple[tuple[bytes, bytes], ...] = ()
+    rest: Iterator[bytes] | None = None
+
+    @classmethod
+    def of(cls, result: Result, status: int = 200) -> "Reply":
+        if isinstance(result, str):
+            return cls(result.encode(errors="replace"), status, TEXT)
+        try:
+            return cls(to_json(result), status)
+        except PydanticSerializationError:  # a lone surrogate, which JSON can escape and UTF-8 cannot hold
+            return cls(json.dumps(result).encode(), status)
+
+    @classmethod
+    def refusing(cls, error: HawkinsError) -> "Reply":
+        challenge = ((b"www-authenticate", b"Bearer"),) if error.http_status == 401 else ()
+        return cls(json.dumps(error.to_json()).encode(), error.http_status, headers=challenge)
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    """The handler runs in a thread, and gets the `body` or `query` model, with the path's `{field}` in it."""
+
+    method: str
+    path: str
+    summary: str
+    handler: Callable[[Call, Any], Result | Reply]
+    body: type[Arguments] | None = None
+    query: type[Arguments] | None = None
+    writes: bool = False
+    tool: str | None = None
+    """The tool that does the same. An agent for which that is turned off is refused here too."""
+    replies: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)
+    """For OpenAPI: the schema of each media type, by status. The default is any JSON object."""

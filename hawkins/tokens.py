@@ -1,0 +1,117 @@
+"""Who is calling: agents' tokens, stored as digests and revocable at once."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from hawkins_core.clock import format_time, utc_now
+from hawkins_core.db import Database
+from hawkins_core.db.tables.tokens import tokens
+from hawkins_core.errors import InvalidInput, NotFound
+from hawkins_core.token_file import PREFIX, new_token
+
+_AGENT_LENGTH = 64
+_FIELDS = sa.select(
+    tokens.c.token_id, tokens.c.agent, tokens.c.read_only, tokens.c.created_at, tokens.c.revoked_at
+).order_by(tokens.c.created_at)
+_HOLDER = sa.select(tokens.c.agent, tokens.c.read_only).where(
+    tokens.c.digest == sa.bindparam("digest"), tokens.c.revoked_at.is_(None)
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """`agent` is None for the operator, whose token may also speak for an agent."""
+
+    agent: str | None = None
+    read_only: bool = False
+    by_operator_token: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class TokenRecord:
+    """What is known of a token once it has been handed out."""
+
+    token_id: str
+    agent: str
+    read_only: bool
+    created_at: datetime
+    revoked_at: datetime | None = None
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "tokenId": self.token_id,
+            "agent": self.agent,
+            "readOnly": self.read_only,
+            "createdAt": format_time(self.created_at),
+            "revokedAt": self.revoked_at and format_time(self.revoked_at),
+        }
+
+
+def checked_agent(name: str) -> str:
+    if not (0 < len(name) <= _AGENT_LENGTH and name.isprintable() and name == name.strip()):
+        raise InvalidInput(
+            f"an agent's name has 1 to {_AGENT_LENGTH} printable characters, and no space at either end",
+            code="bad_agent",
+        )
+    return name
+
+
+def _digest(token: str) -> str:
+    """Tokens are 256 random bits, so a slow hash would add nothing."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+class Tokens:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def create(self, agent: str, *, read_only: bool = False) -> tuple[str, TokenRecord]:
+        """A new token, which cannot be read again, and its record."""
+        token = new_token()
+        record = TokenRecord(secrets.token_hex(6), checked_agent(agent), read_only, utc_now())
+        insert = tokens.insert().values(
+            token_id=record.token_id,
+            digest=_digest(token),
+            agent=agent,
+            read_only=read_only,
+            created_at=record.created_at,
+        )
+        self._database.write(lambda connection: connection.execute(insert))
+        return token, record
+
+    def records(self) -> list[TokenRecord]:
+        """Every token ever made, oldest first."""
+        return [TokenRecord(*row) for row in self._database.read(lambda c: c.execute(_FIELDS).all())]
+
+    def revoke(self, token: str) -> TokenRecord:
+        """Revoke a token, given itself or its id. Revoking it again changes nothing."""
+        named = tokens.c.token_id == token.strip().lower() if token.isascii() else sa.false()
+        if not (revoked := self._revoke(named | (tokens.c.digest == _digest(token.strip())))):
+            raise NotFound("there is no such token. `hawkins token list` shows their ids.")
+        return revoked[0]
+
+    def revoke_agent(self, agent: str) -> list[TokenRecord]:
+        """Revoke every token of one agent."""
+        if not (revoked := self._revoke(tokens.c.agent == checked_agent(agent))):
+            raise NotFound(f"{agent} has no token. `hawkins token list` shows those that exist.")
+        return revoked
+
+    def _revoke(self, which: sa.ColumnElement[bool]) -> list[TokenRecord]:
+        def work(connection: sa.Connection) -> list[TokenRecord]:
+            live = tokens.update().where(which, tokens.c.revoked_at.is_(None))
+            connection.execute(live.values(revoked_at=utc_now()))
+            return [TokenRecord(*row) for row in connection.execute(_FIELDS.where(which))]
+
+        return self._database.write(work, repeatable=True)
+
+    def holder(self, token: str) -> Caller | None:
+        """The agent that holds `token`. Nothing is cached, so every server sees a revocation at once."""
+        if not token.startswith(PREFIX):
+            return None
+        values = {"digest": _digest(token)}
+        row = self._database.read(lambda connection: connection.execute(_HOLDER, values).first())
+        return Caller(row.agent, row.read_only, by_operator_token=False) if row else None

@@ -1,0 +1,125 @@
+"""What an operation is made of: its arguments, the call in which it runs, and its function."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic.alias_generators import to_camel, to_snake
+
+from hawkins.tokens import Caller
+from hawkins.tools.schemas import plain_schema
+from hawkins_core.errors import Forbidden, InvalidInput
+
+if TYPE_CHECKING:
+    from hawkins.joined import Hawkins
+    from hawkins.tools.policy import Policy
+    from vecna import Hive
+    from vines import Ledger
+
+Result = Mapping[str, object] | str
+"""A JSON object, or text that is meant for a prompt."""
+
+_CODED = ("topic", "content", "source_agent", "sub_topic", "importance", "linear_ref", "format", "scope", "kind")
+_CODES = {name: f"bad_{name}" for name in _CODED} | {"limit": "bad_int", "query": "missing_query"}
+
+
+def _whole(value: object) -> object:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+WHOLE = BeforeValidator(_whole)
+"""JSON has one kind of number, so 4.0 is a whole one."""
+
+Whole = Annotated[int, WHOLE]
+
+
+class Arguments(BaseModel):
+    """Fields are snake_case here and camelCase on the wire. Unknown keys are ignored."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        strict=True,
+        frozen=True,
+        allow_inf_nan=False,
+        defer_build=True,
+    )
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            first = error.errors(include_input=False)[0]
+            place = [str(part) for part in first["loc"] if "[" not in str(part)] or ["arguments"]
+            reason = first["msg"].removeprefix("Value error, ")
+            message = "is required" if first["type"] == "missing" else f"is not valid: {reason}"
+            raise InvalidInput(f"{'.'.join(place)} {message}", code=_CODES.get(to_snake(place[0]))) from None
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One request. Its identity comes from the connection, never from arguments that a model writes."""
+
+    hawkins: "Hawkins"
+    caller: Caller
+    policy: "Policy"
+
+    @property
+    def agent(self) -> str | None:
+        return self.caller.agent
+
+    @property
+    def hive(self) -> "Hive":
+        return self.hawkins.hive if self.agent is None else self.hawkins.hive.as_agent(self.agent)
+
+    @property
+    def ledger(self) -> "Ledger":
+        return self.hawkins.ledger if self.agent is None else self.hawkins.ledger.as_agent(self.agent)
+
+    def allows(self, tool: str) -> bool:
+        return self.policy.allows(tool, self.agent)
+
+    def require_writer(self) -> None:
+        if self.caller.read_only:
+            raise Forbidden("this token is read-only. Ask the operator for another.", code="read_only")
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    """`description` is for a model: when to call the tool, and when not to."""
+
+    name: str
+    group: str
+    description: str
+    arguments: type[Arguments]
+    function: Callable[[Call, Any], Result]
+    writes: bool = False
+    destroys: bool = False
+
+    def schema(self) -> dict[str, Any]:
+        return plain_schema(self.arguments)
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "name": self.name,
+            "group": self.group,
+            "description": self.description,
+            "inputSchema": self.schema(),
+            "readOnly": not self.writes,
+        }
+
+    def run(self, call: Call, values: Mapping[str, Any]) -> Result:
+        if not call.allows(self.name):
+            raise disabled(self.name)
+        if self.writes:
+            call.require_writer()
+        return self.function(call, self.arguments.parse(values))
+
+
+def disabled(tool: str) -> Forbidden:
+    return Forbidden(
+        f"{tool} is turned off for this caller. The operator can turn it on with HAWKINS_ENABLED_TOOLS.",
+        code="tool_disabled",
+    )

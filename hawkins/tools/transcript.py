@@ -1,0 +1,5 @@
+"""Tools for an agent's transcript."""
+
+from hawkins.tools.operation import Operation
+
+OPERATIONS: tuple[Operation, ...] = ()
