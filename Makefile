@@ -1,16 +1,22 @@
 PYTHON ?= python3
 VENV ?= .venv
 EXTRAS ?= dev
+OPENCLAW ?= .openclaw-host
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint docs
+.PHONY: demo test test-openclaw lint docs
 
 demo: $(VENV)/.installed
 	$(BIN)/hawkins demo
 
 test: $(VENV)/.installed-$(EXTRAS)
 	$(BIN)/pytest --numprocesses auto $(ARGS)
+
+# Installs OpenClaw (650 MB) into $(OPENCLAW), and tests the plugin in a real gateway on loopback.
+test-openclaw: $(VENV)/.installed-$(EXTRAS)
+	tests/openclaw_host/install.sh $(OPENCLAW)
+	HAWKINS_TEST_OPENCLAW=$(abspath $(OPENCLAW)) $(BIN)/pytest tests/openclaw_host $(ARGS)
 
 lint: $(VENV)/.installed-$(EXTRAS)
 	$(BIN)/ruff check .

@@ -7,5 +7,5 @@ from dataclasses import dataclass
 @dataclass(frozen=True, slots=True)
 class Effect:
     description: str
-    apply: Callable[[], None] | None = None
+    apply: Callable[[], object] | None = None
     """None when there is nothing to do, and the description says why."""

@@ -7,8 +7,14 @@ from hawkins.setup.effects import Effect
 from hawkins_core.db import Database, diagnosis, schema
 from hawkins_core.db.sqlite import Sqlite
 from hawkins_core.errors import HawkinsError
+from hawkins_core.settings import Settings
 
 _RESTORE = "Restore a whole backup into an empty database, then run `hawkins setup`."
+
+
+def urls(settings: Settings) -> list[str | None]:
+    """The configured database, and then the sensitive agents' own if they have one."""
+    return [None, settings.vecna_sensitive_url] if settings.vecna_sensitive_url else [None]
 
 
 def prepare(database: Database) -> Effect:

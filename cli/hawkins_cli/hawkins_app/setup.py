@@ -1,0 +1,69 @@
+"""`hawkins setup` and `hawkins doctor`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hawkins_cli.output import console, print_json
+from hawkins_cli.shell import JsonFlag
+from hawkins_core.text import one_line
+
+app = typer.Typer()
+
+_STYLES = {"done": "green", "ok": "green", "would": "cyan", "warn": "yellow", "fail": "bold red"}
+
+
+@app.command()
+def setup(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the effects, and change nothing.")] = False,
+    skip_agents: Annotated[
+        bool, typer.Option("--skip-agents", help="Do not create OpenClaw's six specialist agents.")
+    ] = False,
+    agents_base: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where those agents' workspaces go.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Prepare the database, the search model and OpenClaw. Safe to repeat."""
+    from hawkins.setup.plan import effects
+
+    report = []
+    with effects(skip_agents=skip_agents, agents_base=agents_base) as planned:
+        for effect in planned:
+            status = "unchanged" if effect.apply is None else "would" if dry_run else "done"
+            if effect.apply and not dry_run:
+                effect.apply()
+            report.append({"status": status, "description": effect.description})
+            if not as_json:
+                _line(status, 9, effect.description)
+    if as_json:
+        print_json({"dryRun": dry_run, "effects": report})
+    else:
+        print("Nothing was changed." if dry_run else "Hawkins is ready. `hawkins doctor` checks it.")
+
+
+@app.command()
+def doctor(as_json: JsonFlag = False) -> None:
+    """Check the database, search, Linear, the server and OpenClaw, and say how to fix each."""
+    from hawkins.setup.doctor import examine
+
+    checks = []
+    for check in examine():
+        checks.append(check)
+        if not as_json:
+            _line(check.status, 4, f"{check.name}: {check.detail}")
+            if check.fix:
+                _line("", 4, f"  fix: {check.fix}")
+    healthy = all(check.status != "fail" for check in checks)
+    if as_json:
+        print_json({"ok": healthy, "checks": [asdict(check) for check in checks]})
+    raise typer.Exit(0 if healthy else 1)
+
+
+def _line(status: str, width: int, text: str) -> None:
+    from rich.text import Text
+
+    label = (status.ljust(width), _STYLES.get(status, "dim"))
+    console().print(Text.assemble(label, "  ", one_line(text)), soft_wrap=True)

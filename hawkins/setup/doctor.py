@@ -1,0 +1,100 @@
+"""Everything that `hawkins doctor` checks. It changes nothing."""
+
+from collections.abc import Iterator
+
+from hawkins.openclaw import wiring
+from hawkins.setup import storage
+from hawkins.setup.checks import Check
+from hawkins_core.clock import format_age, utc_now
+from hawkins_core.db import Database
+from hawkins_core.errors import HawkinsError
+from hawkins_core.predecessor import openclaw_config_file, predecessor_database
+from hawkins_core.settings import Settings
+from hawkins_core.version import VERSION
+from vecna import Client
+from vecna.search.engine import Search
+from vines.linear.health import check_connection
+from vines.linear.outbox import backlog
+
+
+def examine() -> Iterator[Check]:
+    settings = Settings.load()
+    yield from _home(settings)
+    for url in storage.urls(settings):
+        with Database(settings, url) as database:
+            found = list(storage.checks(database))
+            yield from found
+            if url is None and any(check.name == "schema" and check.status == "ok" for check in found):
+                yield _search(database)
+                yield from _outbox(database)
+    for name, check in (("linear", _linear), ("server", _server), ("openclaw", _openclaw)):
+        try:
+            yield from check(settings)
+        except HawkinsError as error:
+            yield Check.failed(name, error)
+
+
+def _home(settings: Settings) -> Iterator[Check]:
+    home = settings.hawkins_home
+    if home.is_dir() and home.stat().st_mode & 0o077:
+        yield Check("home", "warn", f"other users can look into {home}", f"Run `chmod 700 {home}`.")
+
+
+def _search(database: Database) -> Check:
+    search = Search(database)
+    try:
+        status = search.status()
+    finally:
+        search.close()
+    if status.mode == "keyword" and database.settings.vecna_embedder != "none":
+        return Check("search", "warn", str(status.notice), "Run `hawkins setup`, or set VECNA_EMBEDDER=none.")
+    pending = f", {status.pending} embeddings pending" if status.pending else ""
+    return Check("search", "ok", f"{status.mode}, embedder {status.embedder}{pending}")
+
+
+def _outbox(database: Database) -> Iterator[Check]:
+    waiting = backlog(database)
+    cause = f" Last error: {waiting.last_error}" if waiting.last_error else ""
+    if waiting.oldest:
+        detail = f"{waiting.pending} writes wait for Linear, the oldest from {format_age(waiting.oldest, utc_now())}."
+        yield Check(
+            "outbox", "warn", detail + cause, "Run `hawkins recover` or a worker, with LINEAR_API_KEY set."
+        )
+    if waiting.refused:
+        detail = f"Linear refused {waiting.refused} writes for good."
+        yield Check("outbox", "warn", detail + cause, "The ledger is whole: see docs/linear.md.")
+    if not waiting.pending and not waiting.refused:
+        yield Check("outbox", "ok", "nothing waits for Linear")
+
+
+def _linear(settings: Settings) -> Iterator[Check]:
+    connection = check_connection(settings)
+    if connection is None:
+        yield Check("linear", "skip", "not used, as LINEAR_API_KEY is not set")
+    elif connection.team is None:
+        detail = f"the key works in {connection.organization}, but with no team runs are not mirrored"
+        yield Check("linear", "warn", detail, "Set LINEAR_TEAM to the team's key.")
+    else:
+        yield Check("linear", "ok", f"team {connection.team} in {connection.organization}")
+
+
+def _server(settings: Settings) -> Iterator[Check]:
+    if not settings.model_fields_set & {"vecna_url", "vecna_auth_token"}:
+        yield Check("server", "skip", "not used, as neither VECNA_URL nor VECNA_AUTH_TOKEN is set")
+        return
+    with Client(settings=settings) as client:
+        health = client.health()
+    if not health["ok"]:
+        yield Check("server", "fail", "it cannot reach its database", "Run `hawkins doctor` on its machine.")
+    elif health["version"] != VERSION:
+        detail = f"it is version {health['version']}, and this is {VERSION}"
+        yield Check("server", "warn", detail, "Upgrade it, and restart `vecna serve`.")
+    else:
+        yield Check("server", "ok", "it answers, and accepts the token")
+
+
+def _openclaw(settings: Settings) -> Iterator[Check]:
+    if not settings.mariadb_url and predecessor_database():
+        detail = f"{openclaw_config_file()} names a MariaDB database, but SQLite is in use"
+        yield Check("openclaw", "warn", detail, "Run `hawkins setup` to adopt it.")
+    yield from wiring.checks(settings)
