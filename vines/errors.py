@@ -1,0 +1,15 @@
+"""Errors that the code inside a run may want to catch."""
+
+from hawkins_core.errors import Conflict
+
+
+class RunBusy(Conflict):
+    """Another process is working on the run."""
+
+    code = "run_busy"
+
+
+class RunStopped(Conflict):
+    """This process may not go on: the code is `cancelled`, `lease_lost`, `outcome_unknown` or `crashed`."""
+
+    code = "lease_lost"

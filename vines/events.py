@@ -1,0 +1,76 @@
+"""The two hooks through which other parts follow runs and inform them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from vines.values import RunInfo, StepKind
+
+if TYPE_CHECKING:
+    import sqlalchemy as sa
+
+EventKind = Literal[
+    "created",
+    "planned",
+    "state",
+    "linked",
+    "claimed",
+    "cancelled",
+    "retried",
+    "step_started",
+    "step_waiting",
+    "step_finished",
+    "step_failed",
+    "step_interrupted",
+    "step_unknown",
+    "step_cancelled",
+]
+
+
+@dataclass(frozen=True)
+class StepOutline:
+    id: str
+    kind: StepKind
+    agent: str | None
+    text: str | None
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that was recorded. `run` is the run after it, and every text is redacted."""
+
+    kind: EventKind
+    run: RunInfo
+    step_id: str | None = None
+    attempt: int | None = None
+    actor: str | None = None
+    detail: str | None = None
+    steps: tuple[StepOutline, ...] = ()
+    """The steps that were planned, or that a retry reset."""
+    agent: str | None = None
+    output: str | None = None
+    error: str | None = None
+    final: bool = True
+    """False for a failure that another attempt will follow."""
+    lessons: tuple[str, ...] = ()
+    used: tuple[str, ...] = ()
+    """The memories that the step says it relied on."""
+
+
+@dataclass(frozen=True)
+class BriefRequest:
+    """`agent` is whom the step names. `caller` is who will read the brief: None for the operator."""
+
+    run: RunInfo
+    step_id: str
+    attempt: int
+    text: str | None
+    agent: str | None
+    caller: str | None
+
+
+Observer = Callable[["sa.Connection", Event], None]
+"""Called inside the event's transaction, which may be undone and run again. It must only use the database."""
+
+Briefer = Callable[[BriefRequest], str | None]
+"""Called outside any transaction, for what an attempt should know."""

@@ -1,0 +1,234 @@
+"""What the ledger gives out."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from hawkins_core.clock import format_time
+
+STATES = ("init", "planning", "executing", "success", "failed")
+UNFINISHED = STATES[:3]
+
+RunKind = Literal["record", "plan", "python", "agent"]
+"""A record has only a state. The steps of the others are done by a worker, Python code or an agent."""
+StepKind = Literal["command", "agent", "approval", "python"]
+StepState = Literal["pending", "running", "waiting", "unknown", "success", "failed", "cancelled"]
+Standing = Literal["running", "queued", "interrupted", "stale", "waiting", "open"]
+
+
+def _time(moment: datetime | None) -> str | None:
+    return format_time(moment) if moment else None
+
+
+@dataclass(frozen=True)
+class RunInfo:
+    """One row of the ledger. `version` grows with every change."""
+
+    id: str
+    objective: str
+    state: str
+    kind: RunKind
+    linear_parent: str | None
+    last_agent: str | None
+    owner: str | None
+    topic: str | None
+    key: str | None
+    mirrored: bool
+    host: str | None
+    queue: str | None
+    reason: str | None
+    version: int
+    created_at: datetime
+    updated_at: datetime
+
+    @property
+    def finished(self) -> bool:
+        return self.state not in UNFINISHED
+
+    @property
+    def cursor(self) -> str:
+        """Pass it to `Ledger.runs` as `before` for the runs that follow this one."""
+        return f"{self.updated_at:%Y%m%dT%H%M%S.%f}Z_{self.id}"
+
+    def to_row(self) -> dict[str, object]:
+        """The predecessor's fields."""
+        return {
+            "orchestrationId": self.id,
+            "linearParentId": self.linear_parent,
+            "objectiveSummary": self.objective,
+            "state": self.state,
+            "lastAgentActive": self.last_agent,
+            "updatedAt": _time(self.updated_at),
+        }
+
+    def to_json(self) -> dict[str, object]:
+        return self.to_row() | {
+            "createdAt": _time(self.created_at),
+            "kind": self.kind,
+            "key": self.key,
+            "owner": self.owner,
+            "topic": self.topic,
+            "host": self.host,
+            "queue": self.queue,
+            "reason": self.reason,
+        }
+
+
+@dataclass(frozen=True)
+class Step:
+    """`text` is an agent's message or an approval's question. A retry resets `failures` and `crashes`."""
+
+    id: str
+    kind: StepKind
+    state: StepState
+    attempts: int
+    failures: int
+    crashes: int
+    output: Any
+    error: str | None
+    agent: str | None
+    text: str | None
+    needs: tuple[str, ...]
+    started_at: datetime | None
+    finished_at: datetime | None
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "id": self.id,
+            "state": self.state,
+            "attempts": self.attempts,
+            "output": self.output,
+            "error": self.error,
+            "kind": self.kind,
+            "agent": self.agent,
+            "needs": list(self.needs),
+            "failures": self.failures,
+            "crashes": self.crashes,
+            "startedAt": _time(self.started_at),
+            "finishedAt": _time(self.finished_at),
+        }
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """`outcome` is a step's state, or `interrupted`."""
+
+    step_id: str
+    number: int
+    outcome: str
+    error: str | None
+    started_at: datetime
+    finished_at: datetime | None
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "stepId": self.step_id,
+            "attempt": self.number,
+            "outcome": self.outcome,
+            "error": self.error,
+            "startedAt": _time(self.started_at),
+            "finishedAt": _time(self.finished_at),
+        }
+
+
+@dataclass(frozen=True)
+class HistoryEntry:
+    at: datetime
+    kind: str
+    step_id: str | None
+    attempt: int | None
+    actor: str | None
+    detail: str | None
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "at": _time(self.at),
+            "kind": self.kind,
+            "stepId": self.step_id,
+            "attempt": self.attempt,
+            "actor": self.actor,
+            "detail": self.detail,
+        }
+
+
+@dataclass(frozen=True)
+class RunDetail:
+    run: RunInfo
+    steps: tuple[Step, ...]
+    attempts: tuple[Attempt, ...]
+    history: tuple[HistoryEntry, ...]
+
+    def to_json(self) -> dict[str, object]:
+        return self.run.to_json() | {
+            "steps": [step.to_json() for step in self.steps],
+            "attempts": [attempt.to_json() for attempt in self.attempts],
+            "history": [entry.to_json() for entry in self.history],
+        }
+
+
+@dataclass(frozen=True)
+class ResumePoint:
+    """Where an unfinished run stands. `resumable` says that `Ledger.resume` would take it on this host."""
+
+    run: RunInfo
+    status: Standing
+    resumable: bool
+    step_ids: tuple[str, ...]
+    done: int
+    last_completed_step: str | None
+    next_step: str | None
+    waiting: tuple[str, ...]
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "status": self.status,
+            "stepsDone": self.done,
+            "stepsTotal": len(self.step_ids),
+            "lastCompletedStep": self.last_completed_step,
+            "nextStep": self.next_step,
+            "waitingFor": list(self.waiting),
+        }
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """A step for an agent to do. `inputs` are the outputs of the steps that it needs."""
+
+    id: str
+    agent: str | None
+    message: str
+    attempt: int
+    inputs: dict[str, Any]
+    idempotency_key: str
+    brief: str | None
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "id": self.id,
+            "agent": self.agent,
+            "message": self.message,
+            "attempt": self.attempt,
+            "inputs": self.inputs,
+            "idempotencyKey": self.idempotency_key,
+            "brief": self.brief,
+        }
+
+
+@dataclass(frozen=True)
+class Turn:
+    """What an orchestrating agent does next. `resumed` is a step that was handed out and never reported."""
+
+    run: RunInfo
+    status: Literal["step", "resumed", "waiting", "finished"]
+    step: Assignment | None = None
+    waiting_for: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "orchestrationId": self.run.id,
+            "state": self.run.state,
+            "status": self.status,
+            "step": self.step.to_json() if self.step else None,
+            "waitingFor": list(self.waiting_for),
+            "reason": self.run.reason,
+        }
