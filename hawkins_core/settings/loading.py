@@ -155,7 +155,8 @@ def _read_file(path: Path) -> dict[str, Any]:
         return {}
     except (OSError, ValueError, RecursionError) as error:
         raise SettingsError(f"cannot read {path} as UTF-8 TOML: {error}") from None
-    values = {name.lower(): value for name, value in values.items()}
+    # The table is `[agents]`, as in a plan. A setting of that name would read any stray AGENTS variable.
+    values = {"vines_agents" if name == "agents" else name.lower(): value for name, value in values.items()}
     for name, value in values.items():
         if name == "hawkins_home":
             raise SettingsError(f"{path} cannot move its own folder: set the variable HAWKINS_HOME instead")
