@@ -1,6 +1,6 @@
 """What memory's operations return. Each value's JSON form is the body of its HTTP reply."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -80,6 +80,28 @@ class Forgotten:
     @classmethod
     def from_json(cls, body: Json) -> Self:
         return cls(tuple(body["forgotten"]), body["scrubbed"])
+
+
+class Matches(list[Fragment]):
+    """What a search found, best first."""
+
+    def __init__(self, fragments: Iterable[Fragment] = (), mode: str = "keyword", notice: str | None = None):
+        super().__init__(fragments)
+        self.mode = mode
+        """`hybrid`, or `keyword` when no embedder took part."""
+        self.notice = notice
+        """Why only keywords were searched."""
+
+    def to_json(self) -> dict[str, Any]:
+        """The HTTP body, less the `query` that it echoes."""
+        body = {"count": len(self), "fragments": [fragment.to_json() for fragment in self], "mode": self.mode}
+        return body | {"notice": self.notice} if self.notice else body
+
+    @classmethod
+    def from_json(cls, body: Json) -> Self:
+        return cls(
+            map(Fragment.from_json, body["fragments"]), body.get("mode", "keyword"), body.get("notice")
+        )
 
 
 class _Flat:

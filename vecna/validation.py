@@ -19,7 +19,9 @@ REASON_LENGTH = 4_096
 SOURCE_LENGTH = 4_096
 QUERY_LENGTH = 65_535
 DEFAULT_LIMIT = 20
+DEFAULT_BUDGET = 1_000
 MAX_LIMIT = 100
+MAX_BATCH = 1_000
 MAX_NAMED_AGENTS = 64
 MAX_TTL_DAYS = 36_500
 
@@ -96,13 +98,27 @@ def importance(value: object, default: int = 3) -> int:
 
 
 def limit(value: object) -> int:
-    if value is None:
-        return DEFAULT_LIMIT
+    return DEFAULT_LIMIT if value is None else min(_positive(value, "limit"), MAX_LIMIT)
+
+
+def budget(value: object) -> int:
+    return DEFAULT_BUDGET if value is None else _positive(value, "budget")
+
+
+def _positive(value: object, name: str) -> int:
     if isinstance(value, str) and value.isascii() and value.isdigit():
         value = int(value.lstrip("0")[:9] or 0)  # Python refuses to parse thousands of digits
     if isinstance(value, bool) or not isinstance(value, int) or value < 1:
-        raise InvalidInput("limit must be a positive integer", code="bad_int")
-    return min(value, MAX_LIMIT)
+        raise InvalidInput(f"{name} must be a positive integer", code="bad_int")
+    return value
+
+
+def min_score(value: object) -> float | None:
+    if value is not None and (
+        isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1
+    ):
+        raise InvalidInput("the minimum score must be a number from 0 to 1")
+    return value
 
 
 def recall_format(value: object) -> str:
@@ -154,3 +170,11 @@ def moment(value: object, name: str) -> datetime | None:
 
 def fragment_id(value: object, name: str = "fragmentId") -> str:
     return text(value, name, 36, "bad_request").lower()
+
+
+def possible_id(value: object) -> str | None:
+    """`value` as ids are stored, or None if no fragment could have it."""
+    try:
+        return fragment_id(value if isinstance(value, str) else str(value))
+    except InvalidInput:
+        return None

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from hawkins_core.db.tables.memory import hive
 from vecna.fragment import Fragment, Scope
 
-COLUMNS = [column for column in hive.c if column.name not in ("lineage_id", "state", "dedup_key")]
+COLUMNS = [column for column in hive.c if column.name not in ("state", "dedup_key")]
 """What `to_fragment` needs, in its order."""
 
 _FIELDS = [column.name.replace("user_name", "user") for column in COLUMNS]
@@ -68,3 +68,7 @@ def by_numbers(connection: sa.Connection, numbers: Iterable[int]) -> dict[int, F
     while batch := list(islice(pending, _NUMBERS_AT_ONCE)):
         found |= {row[0]: to_fragment(row) for row in connection.execute(_BY_NUMBERS, {"numbers": batch})}
     return found
+
+
+def existing(connection: sa.Connection, ids: Sequence[str]) -> set[str]:
+    return set(connection.scalars(sa.select(hive.c.fragment_id).where(hive.c.fragment_id.in_(ids))))

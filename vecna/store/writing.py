@@ -26,20 +26,29 @@ _TWIN = (
 )
 
 
-def insert(
-    connection: sa.Connection, fragment: Fragment, *, lineage_id: str | None = None, key: str | None = None
-) -> Fragment | None:
+def insert(connection: sa.Connection, fragment: Fragment, *, key: str | None = None) -> Fragment | None:
     """The fragment with its number, or None if its id or the dedup `key` is taken."""
-    row = rows.to_row(fragment) | {"lineage_id": lineage_id or fragment.fragment_id, "dedup_key": key}
+    if stored := _insert_row(connection, fragment, key):
+        publish(connection, [stored])
+    return stored
+
+
+def insert_many(connection: sa.Connection, fragments: Sequence[Fragment]) -> list[Fragment]:
+    """Those whose ids were not taken."""
+    stored = [new for fragment in fragments if (new := _insert_row(connection, fragment, None))]
+    if stored:
+        publish(connection, stored)
+    return stored
+
+
+def _insert_row(connection: sa.Connection, fragment: Fragment, key: str | None) -> Fragment | None:
     try:
-        (number,) = connection.execute(_INSERT, row).inserted_primary_key or (0,)
+        number = connection.execute(_INSERT, rows.to_row(fragment) | {"dedup_key": key}).lastrowid
     except IntegrityError as error:
         if is_duplicate(error):
             return None
         raise
-    stored = replace(fragment, number=number)
-    publish(connection, [stored])
-    return stored
+    return replace(fragment, number=number)
 
 
 def insert_once(connection: sa.Connection, fragment: Fragment, window: timedelta) -> Fragment:

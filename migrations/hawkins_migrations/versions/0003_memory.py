@@ -41,14 +41,12 @@ def upgrade() -> None:
         sa.Column("changed_by", sa.String(64)),
         sa.Column("reason", sa.Text),
         sa.Column("held_reason", sa.String(255)),
-        sa.Column("lineage_id", sa.String(36), nullable=False),
         sa.Column("state", sa.String(8), nullable=False),
         sa.Column("dedup_key", sa.String(32)),
         # The predecessor names no state, so its inserts fail here whatever the server's sql_mode.
         sa.CheckConstraint("state IN ('live', 'held', 'retired')", name="ck_hive_state"),
         sa.Index("ix_hive_fragment_id", "fragment_id", unique=True),
         sa.Index("ix_hive_dedup_key", "dedup_key", unique=True),
-        sa.Index("ix_hive_lineage", "lineage_id"),
         sa.Index("ix_hive_state", "state", "expires_at"),
     )
     shelves = steps.create_table(
@@ -86,7 +84,6 @@ def _adopted(row: dict[str, Any]) -> dict[str, Any]:
         "scope": "fleet",
         "project": "default",
         "user_name": "default",
-        "lineage_id": row["fragment_id"],
         "state": "retired" if row["is_deprecated"] else "live",
     }
 

@@ -1,0 +1,216 @@
+"""Storing, finding, correcting and forgetting memory."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+import sqlalchemy as sa
+
+from hawkins_core.errors import Conflict
+from vecna import intake
+from vecna import validation as valid
+from vecna.access import Viewer
+from vecna.fragment import Fragment
+from vecna.hive.upkeep import Upkeep
+from vecna.results import Connected, Evolved, Forgotten, Matches
+from vecna.store import erasing, inventory, lineage, writing
+from vecna.store.recall import recall
+
+if TYPE_CHECKING:
+    from vecna.search.results import Filters, Hit
+
+_SIMILAR = 3
+
+
+class Hive(Upkeep):
+    """Shared memory, as the operator or (see `as_agent`) as one agent. Safe to share between threads."""
+
+    def connect(
+        self,
+        *,
+        topic: str,
+        content: str,
+        source_agent: str | None = None,
+        sub_topic: str | None = None,
+        importance: int | None = None,
+        linear_ref: str | None = None,
+        scope: str | Sequence[str] | None = None,
+        kind: str | None = None,
+        thread: str | None = None,
+        ttl_days: float | None = None,
+    ) -> Connected:
+        """Store a fragment, once within the dedup window. An agent is the author whatever it names."""
+        draft = self.draft(
+            topic=topic,
+            content=content,
+            source_agent=source_agent,
+            sub_topic=sub_topic,
+            importance=importance,
+            linear_ref=linear_ref,
+            scope=scope,
+            kind=kind,
+            thread=thread,
+            ttl_days=ttl_days,
+        )
+        new, window = draft.fragment, timedelta(minutes=self.settings.vecna_dedup_window_min)
+        stored = self.store_for(new.source_agent).database.write(
+            lambda connection: writing.insert_once(connection, new, window), repeatable=True
+        )
+        return Connected(stored, stored.fragment_id != new.fragment_id, self._similar(stored), draft.redacted)
+
+    def _similar(self, fragment: Fragment) -> tuple[Fragment, ...]:
+        """As its author sees them, so that a client with the operator's token is shown no one else's."""
+        author = fragment.source_agent
+        viewer = Viewer(
+            author, fragment.project, fragment.user, author in self.settings.vecna_sensitive_agents
+        )
+        hits = [hit for store in self.stores for hit in store.index.similar(fragment, viewer, limit=_SIMILAR)]
+        return tuple(hit.fragment for hit in _best(hits, _SIMILAR))
+
+    def recall(self, topic: str, *, ticket: str | None = None, limit: int | None = None) -> list[Fragment]:
+        """A topic's live fragments: the ticket's first, then importance 5, then those under six months old."""
+        topic, limit = valid.topic(topic), valid.limit(limit)
+        ticket = valid.optional(ticket or None, "ticket", valid.NAME_LENGTH, "bad_linear_ref")
+        return recall(self._databases, self.viewer(), topic, ticket, limit, self.clock())
+
+    def search(
+        self,
+        query: str,
+        *,
+        limit: int | None = None,
+        topic: str | None = None,
+        kind: str | None = None,
+        agent: str | None = None,
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+        explain: bool = False,
+    ) -> Matches:
+        """Live fragments by relevance, each with its `score`, and its `explanation` if asked."""
+        query, limit, filters = (
+            valid.query(query),
+            valid.limit(limit),
+            _filters(topic, kind, agent, since, until),
+        )
+        viewer = self.viewer()
+        results = [store.index.search(query, viewer, limit=limit, filters=filters) for store in self.stores]
+        fragments = (
+            replace(hit.fragment, score=hit.score, explanation=hit.explanation if explain else None)
+            for hit in _best([hit for result in results for hit in result.hits], limit)
+        )
+        return Matches(fragments, results[0].mode, results[0].notice)
+
+    def context(
+        self,
+        query: str,
+        *,
+        budget: int | None = None,
+        limit: int | None = None,
+        min_score: float | None = None,
+        topic: str | None = None,
+        kind: str | None = None,
+    ) -> str:
+        """A block for a prompt, of at most `budget` tokens. Empty when nothing is relevant."""
+        from vecna.search.context import render
+
+        query, budget, min_score = valid.query(query), valid.budget(budget), valid.min_score(min_score)
+        limit = self.settings.vecna_recall_limit if limit is None else valid.limit(limit)
+        viewer, filters = self.viewer(), _filters(topic, kind)
+        blocks = [
+            store.index.context(
+                query, viewer, budget=budget, limit=limit, min_score=min_score, filters=filters
+            )
+            for store in self.stores
+        ]
+        if len(blocks) == 1:
+            return blocks[0].text
+        hits = _best([hit for block in blocks for hit in block.hits], limit)
+        return render([hit.fragment for hit in hits], budget, self.clock())
+
+    def fragment(self, fragment_id: str) -> Fragment:
+        """Any version, by its id. Raises `NotFound`."""
+        return self._read(fragment_id, lambda _, fragment: fragment, self.viewer())
+
+    def history(self, fragment_id: str) -> list[Fragment]:
+        """Every version of a fragment, oldest first."""
+        viewer, now = self.viewer(), self.clock()
+        return [each for each in self._read(fragment_id, lineage.versions, viewer) if viewer.sees(each, now)]
+
+    def evolve(
+        self, fragment_id: str, *, content: str, importance: int | None = None, reason: str | None = None
+    ) -> Evolved:
+        """Replace a fragment with a new version. Raises `Conflict`, with `currentId`, if another came first."""
+        importance = None if importance is None else valid.importance(importance)
+        correction = intake.correction(content, reason, self.caller.agent or "operator", self.clock())
+        draft = intake.screen(correction, self._secrets)
+
+        def supersede(connection: sa.Connection, old: Fragment) -> tuple[Fragment, Fragment]:
+            return lineage.supersede(connection, old, intake.next_version(old, draft.fragment, importance))
+
+        _, (old, new) = self._change(fragment_id, supersede)
+        return Evolved(old, new, draft.redacted)
+
+    def share(self, fragment_id: str, scope: str | Sequence[str]) -> Fragment:
+        """Change who may see a fragment: `"fleet"`, `"private"` or a list of agents."""
+        new_scope = valid.scope(scope)
+
+        def share(connection: sa.Connection, fragment: Fragment) -> Fragment:
+            self.caller.require_author(fragment, "share")
+            return lineage.share(connection, fragment, new_scope)
+
+        return self._change(fragment_id, share)[1]
+
+    def forget(self, fragment_id: str) -> Forgotten:
+        """Erase a fragment for good, with its earlier versions, vectors and index entries."""
+        return self._erase(fragment_id, lambda fragment: self.caller.require_author(fragment, "forget"))
+
+    def held(self, *, limit: int | None = None) -> list[Fragment]:
+        """What waits for review, oldest first."""
+        self.caller.require_operator("review")
+        limit, now = valid.limit(limit), self.clock()
+        found = [each for db in self._databases for each in db.read(lambda c: inventory.held(c, limit, now))]
+        return sorted(found, key=lambda fragment: fragment.created_at)[:limit]
+
+    def approve(self, fragment_id: str) -> Fragment:
+        """Let a held fragment be found. Approving it again changes nothing."""
+        self._require_operator("review")
+        return self._change(fragment_id, lineage.approve)[1]
+
+    def reject(self, fragment_id: str) -> Forgotten:
+        """Erase a held fragment."""
+        self._require_operator("review")
+        return self._erase(fragment_id, _require_held)
+
+    def _erase(self, fragment_id: str, check: Callable[[Fragment], None]) -> Forgotten:
+        from vecna.capture.forgetting import on_forget
+
+        def erase(connection: sa.Connection, fragment: Fragment) -> list[Fragment]:
+            check(fragment)
+            return erasing.forget(connection, fragment, on_forget)
+
+        store, erased = self._change(fragment_id, erase, even_expired=True)
+        viewer = self.viewer()
+        return Forgotten(tuple(each.fragment_id for each in erased if viewer.reaches(each)), store.scrub())
+
+
+def _require_held(fragment: Fragment) -> None:
+    if not fragment.held_reason:
+        raise Conflict("that fragment does not wait for review. To erase it, forget it.", code="not_held")
+
+
+def _best(hits: "list[Hit]", limit: int) -> "list[Hit]":
+    return sorted(hits, key=lambda hit: -hit.score)[:limit]
+
+
+def _filters(
+    topic: object, kind: object, agent: object = None, since: object = None, until: object = None
+) -> "Filters":
+    from vecna.search.results import Filters
+
+    return Filters(
+        topic=valid.optional(topic, "topic", valid.TOPIC_LENGTH),
+        kind=None if kind is None else valid.kind(kind, or_turn=True),
+        agent=None if agent is None else valid.agent(agent),
+        since=valid.moment(since, "since"),
+        until=valid.moment(until, "until"),
+    )

@@ -1,0 +1,182 @@
+"""The one way into memory: every write is validated, redacted and screened here. Nothing here does I/O."""
+
+import json
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from hawkins_core.errors import InvalidInput
+from hawkins_core.redaction import redact
+from vecna import validation as valid
+from vecna.access import Viewer
+from vecna.fragment import DEFAULT_NAMESPACE, Fragment
+from vecna.screening import injection_reason
+
+_ORIGIN_BYTES = 16_384
+_FREE_TEXT = {
+    "content": valid.CONTENT_BYTES,
+    "topic": valid.TOPIC_LENGTH,
+    "sub_topic": valid.TOPIC_LENGTH,
+    "source_agent": valid.NAME_LENGTH,
+    "linear_ticket_ref": valid.NAME_LENGTH,
+    "thread": valid.THREAD_LENGTH,
+    "source": valid.SOURCE_LENGTH,
+    "changed_by": valid.NAME_LENGTH,
+    "reason": valid.REASON_LENGTH,
+    "held_reason": valid.THREAD_LENGTH,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """A fragment that is fit to store."""
+
+    fragment: Fragment
+    redacted: tuple[str, ...]
+
+
+def new_fragment(given: Mapping[str, Any], now: datetime) -> Fragment:
+    """From `connect`'s arguments."""
+    lifetime = valid.time_to_live(given.get("ttl_days"))
+    return Fragment(
+        fragment_id=str(uuid.uuid4()),
+        topic=valid.topic(given.get("topic")),
+        content=valid.content(given.get("content")),
+        source_agent=valid.agent(given.get("source_agent")),
+        sub_topic=valid.optional(given.get("sub_topic"), "sub_topic", valid.TOPIC_LENGTH),
+        importance=valid.importance(given.get("importance")),
+        linear_ticket_ref=valid.optional(given.get("linear_ref"), "linear_ref", valid.NAME_LENGTH),
+        scope="fleet" if given.get("scope") is None else valid.scope(given["scope"]),
+        kind=valid.kind(given.get("kind")),
+        thread=valid.optional(given.get("thread"), "thread", valid.THREAD_LENGTH),
+        created_at=_to_milliseconds(now),
+        expires_at=None if lifetime is None else _to_milliseconds(_to_milliseconds(now) + lifetime),
+    )
+
+
+def placed(fragment: Fragment, author: Viewer, given: Mapping[str, Any]) -> Fragment:
+    """`fragment` with its author's namespace and default scope, wherever `given` names none."""
+    return replace(
+        fragment,
+        project=given.get("project") or author.project,
+        user=given.get("user") or author.user,
+        scope="private" if author.sensitive and not given.get("scope") else fragment.scope,
+    )
+
+
+def next_version(old: Fragment, correction: Fragment, importance: int | None) -> Fragment:
+    """`old` as `correction` leaves it. All else is kept, the author and the scope above all."""
+    taken = ("fragment_id", "content", "created_at", "changed_by", "reason", "held_reason")
+    return replace(
+        old,
+        **{name: getattr(correction, name) for name in taken},
+        importance=importance or old.importance,
+        supersedes=old.fragment_id,
+        origin=None,
+    )
+
+
+def correction(content: object, reason: object, changed_by: str, now: datetime) -> Fragment:
+    """The new text of an evolve, as a fragment, so that it is screened before any row is locked."""
+    return replace(
+        new_fragment({"topic": "-", "content": content, "source_agent": changed_by}, now),
+        changed_by=changed_by,
+        reason=valid.optional(reason or None, "reason", valid.REASON_LENGTH, "bad_request"),
+    )
+
+
+def from_record(record: object, now: datetime) -> Fragment:
+    """From a line of an export. An empty string in an optional field counts as absent."""
+    if not isinstance(record, Mapping):
+        raise InvalidInput("a fragment must be a JSON object", code="bad_body")
+    record = {key: value for key, value in record.items() if value != ""}
+
+    def link(key: str) -> str | None:
+        return None if record.get(key) is None else valid.fragment_id(record[key], key)
+
+    def label(key: str, length: int = valid.NAME_LENGTH) -> str | None:
+        return valid.optional(record.get(key), key, length, "bad_request")
+
+    if record.get("isDeprecated") not in (None, True, False):
+        raise InvalidInput("isDeprecated must be true or false")
+    fragment = new_fragment(valid.connect_arguments(record) | {"kind": None}, now)
+    created_at = valid.moment(record.get("createdAt", record.get("created_at")), "createdAt")
+    return replace(
+        fragment,
+        fragment_id=link("fragmentId") or link("fragment_id") or fragment.fragment_id,
+        created_at=_to_milliseconds(created_at or now),
+        expires_at=valid.moment(record.get("expiresAt"), "expiresAt") or fragment.expires_at,
+        kind=valid.kind(record.get("kind"), or_turn=True),
+        project=label("project") or DEFAULT_NAMESPACE,
+        user=label("user") or DEFAULT_NAMESPACE,
+        source=label("source", valid.SOURCE_LENGTH),
+        origin=_origin(record.get("origin")),
+        is_deprecated=bool(record.get("isDeprecated") or link("supersededBy")),
+        supersedes=link("supersedes"),
+        superseded_by=link("supersededBy"),
+        changed_by=label("changedBy"),
+        reason=label("reason", valid.REASON_LENGTH),
+        held_reason=label("heldReason", valid.THREAD_LENGTH),
+    )
+
+
+def from_section(record: object, author: Viewer, now: datetime) -> tuple[str, Fragment]:
+    """A section of a document, with the key that stands for its place and text."""
+    if not isinstance(record, Mapping):
+        raise InvalidInput("a section must be a JSON object", code="bad_body")
+    key = section_key(record.get("key"))
+    given = {name: record.get(name) for name in ("topic", "sub_topic", "content", "scope", "thread")}
+    fragment = new_fragment(given | {"source_agent": author.agent, "kind": "note"}, now)
+    source = valid.text(record.get("source"), "source", valid.SOURCE_LENGTH, "bad_request")
+    return key, replace(placed(fragment, author, given), source=source, origin={"section": key})
+
+
+def section_key(value: object) -> str:
+    return valid.text(value, "a section's key", valid.NAME_LENGTH, "bad_request")
+
+
+def _origin(value: object) -> dict[str, Any] | None:
+    if value is None:
+        return None
+    if isinstance(value, dict) and isinstance(value.get("turns", []), list):
+        items = [item for each in value.values() for item in (each if isinstance(each, list) else [each])]
+        if (
+            all(isinstance(item, str | int | None) for item in items)
+            and len(json.dumps(value)) <= _ORIGIN_BYTES
+        ):
+            valid.text(json.dumps(value, ensure_ascii=False), "origin", _ORIGIN_BYTES, "bad_request")
+            for turn in value.get("turns", ()):
+                valid.fragment_id(turn, "a turn in origin")
+            return value
+    raise InvalidInput(
+        f"origin must be an object of strings, integers and lists of them, within {_ORIGIN_BYTES:,} bytes"
+    )
+
+
+def screen(fragment: Fragment, secrets: Sequence[str]) -> Draft:
+    """Remove secrets from each field, and hold the fragment if any field reads like a prompt injection."""
+    kinds: list[str] = []
+
+    def clean(value: Any) -> Any:
+        if isinstance(value, list):
+            return [clean(item) for item in value]
+        if not isinstance(value, str):
+            return value
+        found = redact(value, secrets)
+        kinds.extend(found.kinds)
+        return found.text
+
+    texts: dict[str, Any] = {name: clean(text) for name in _FREE_TEXT if (text := getattr(fragment, name))}
+    origin = fragment.origin and {clean(name): clean(value) for name, value in fragment.origin.items()}
+    if kinds:  # a mark can be longer than the secret that it replaces
+        valid.content(texts["content"])
+        texts = {name: text[: _FREE_TEXT[name]] for name, text in texts.items()}
+    texts["held_reason"] = texts.get("held_reason") or injection_reason(" | ".join(texts.values()))
+    return Draft(replace(fragment, **texts, origin=origin), tuple(dict.fromkeys(kinds)))
+
+
+def _to_milliseconds(moment: datetime) -> datetime:
+    """As precise as JSON's times, so that an export loses nothing. The row number keeps the order."""
+    return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
