@@ -25,6 +25,7 @@ from hawkins_core.settings.database import Address
 
 T = TypeVar("T")
 
+_AFTERWARDS = "after_commit"
 _ATTEMPTS = 12
 _RETRY_SECONDS = 15
 _REPLY_SECONDS = 30
@@ -112,7 +113,11 @@ class Database:
         Otherwise the error's code is `commit_unknown`.
         """
 
+        afterwards: list[Callable[[], object]] = []
+
         def transaction(connection: sa.Connection) -> T:
+            afterwards.clear()
+            connection.info[_AFTERWARDS] = afterwards
             with self.backend.writing():
                 connection.exec_driver_sql(self.backend.begin)
                 try:
@@ -123,7 +128,10 @@ class Database:
                     raise
                 return result
 
-        return self._retrying(self.engine, transaction)
+        result = self._retrying(self.engine, transaction)
+        while afterwards:
+            afterwards.pop(0)()
+        return result
 
     def _commit(self, connection: sa.Connection, repeatable: bool) -> None:
         try:
@@ -185,6 +193,11 @@ class Database:
             raise translate(error, self.name) from None
         except sa.exc.TimeoutError:
             raise DatabaseError(f"{self.name}: every pooled connection stayed busy. Try again.") from None
+
+
+def after_commit(connection: sa.Connection, action: Callable[[], object]) -> None:
+    """Within `Database.write`: run `action` once the transaction has committed, if this process lives."""
+    connection.info[_AFTERWARDS].append(action)
 
 
 def _roll_back(connection: sa.Connection) -> None:

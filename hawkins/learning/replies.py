@@ -1,0 +1,44 @@
+"""Reading what a step wrote: the memories that it cites, its lessons, and the gist of its error."""
+
+import re
+from textwrap import shorten
+
+MOST_CITED = 100
+_ID = re.compile(r"(?<![0-9a-f])[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?![0-9a-f])", re.IGNORECASE)
+# Models dress the line up: "- **LESSON:** text", "1. Lesson: text".
+_LESSON = re.compile(
+    r"^[ \t]*+(?:[-*+] |\d{1,2}[.)] )?[*_]{0,2}(?:LESSON|Lesson)[*_]{0,2}:(?:[*_]{2}(?= ))?(.*)", re.MULTILINE
+)
+_NOTHING = re.compile(r"(?:none|n/?a|nothing(?: new)?|<.*>|\W*)\.?", re.IGNORECASE)
+# What differs between two occurrences of one error. Short numbers, such as statuses and ports, are kept.
+_INCIDENTAL = re.compile(
+    rf"{_ID.pattern}|\d{{4}}-\d\d-\d\d[T ][\d:.]{{5,16}}Z?|\b\d\d:\d\d:\d\d\b|/tmp/\S+"
+    r"|\b0x[0-9a-f]+|\b[0-9a-f]{12,}\b|\b\d{6,}\b|\b\d+\.\d+ ?m?s\b",
+    re.IGNORECASE,
+)
+
+
+def cited(text: str) -> list[str]:
+    return list(dict.fromkeys(found.lower() for found in _ID.findall(text)))[:MOST_CITED]
+
+
+def lesson_lines(text: str) -> list[str]:
+    return [lesson for found in _LESSON.findall(text) if (lesson := as_lesson(found))]
+
+
+def as_lesson(text: str) -> str | None:
+    """A line of a lessons file or a tool's argument, which may carry the label too. None if it says nothing."""
+    lesson = _LESSON.sub(r"\1", text).strip()
+    return None if _NOTHING.fullmatch(lesson) else lesson
+
+
+def signature(error: str) -> str:
+    """The last lines of an error, where programs put the cause, less what differs from time to time."""
+    lines = [line for line in _LESSON.sub("", error[-4000:]).splitlines() if line.strip()]
+    return gist(_INCIDENTAL.sub("…", " ".join(line[:200] for line in lines[-2:])), 300)
+
+
+def gist(text: str, length: int) -> str:
+    """The start of `text`, on one line. A first word that is too long is cut, as it is in CJK text."""
+    short = shorten(text[: 4 * length], length, placeholder=" …")
+    return short if short != "…" else " ".join(text[: length - 1].split()) + "…"

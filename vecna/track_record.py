@@ -1,0 +1,55 @@
+"""Whether a fragment's advice has worked, and what that does to its rank.
+
+A record belongs to one version, so an evolved fragment starts afresh.
+"""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+import sqlalchemy as sa
+
+from hawkins_core import db
+from hawkins_core.db.tables.learning import records, verdicts
+
+_REMEMBERED = 12
+_FADING = 0.8  # advice goes stale, so each verdict counts this much of the one after it
+_ASSUMED_HELPED, _ASSUMED_FAILED = 3.0, 1.0  # untried advice is presumed good, so it gets its turn
+_REPEATED_FAILURE = 0.55  # one failure may be chance; each further one in a row is a sign
+
+
+def standing(recent: Sequence[bool]) -> float:
+    """The factor on a score, from the verdicts, newest first: 1 untried, up to 1.2, and 0.8 after one failure."""
+    weights = [_FADING**age for age in range(len(recent))]
+    assumed = _ASSUMED_HELPED + _ASSUMED_FAILED
+    helped = sum(weight for weight, verdict in zip(weights, recent, strict=True) if verdict)
+    rate = (helped + _ASSUMED_HELPED) / (sum(weights) + assumed)
+    in_a_row = len(list(takewhile(lambda verdict: not verdict, recent)))
+    return rate / (_ASSUMED_HELPED / assumed) * _REPEATED_FAILURE ** max(0, in_a_row - 1)
+
+
+def judge(connection: sa.Connection, number: int, occasion: str, *, helped: bool) -> None:
+    """Record a verdict on a fragment whose row is locked. A later one for the same occasion replaces it."""
+    mine = verdicts.c.number == number
+    earlier = connection.scalar(sa.select(verdicts.c.helped).where(mine, verdicts.c.occasion == occasion))
+    if earlier == helped:
+        return
+    db.upsert(
+        connection, verdicts, {"number": number, "occasion": occasion, "helped": helped, "at": db.after(0)}
+    )
+    newest = sa.select(verdicts.c.helped).where(mine).order_by(verdicts.c.at.desc()).limit(_REMEMBERED)
+    times_helped, times_failed = counts(connection, number)
+    row = {
+        "number": number,
+        "helped": times_helped + helped - (earlier is True),
+        "failed": times_failed + (not helped) - (earlier is False),
+        "standing": standing(connection.scalars(newest).all()),
+    }
+    db.upsert(connection, records, row)
+
+
+def counts(connection: sa.Connection, number: int) -> tuple[int, int]:
+    """How often a fragment helped, and how often it failed."""
+    row = connection.execute(
+        sa.select(records.c.helped, records.c.failed).where(records.c.number == number)
+    ).first()
+    return (row.helped, row.failed) if row else (0, 0)
