@@ -1,6 +1,7 @@
 """The one way into memory: every write is validated, redacted and screened here. Nothing here does I/O."""
 
 import json
+import re
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -88,38 +89,56 @@ def correction(content: object, reason: object, changed_by: str, now: datetime) 
 
 
 def from_record(record: object, now: datetime) -> Fragment:
-    """From a line of an export. An empty string in an optional field counts as absent."""
-    if not isinstance(record, Mapping):
-        raise InvalidInput("a fragment must be a JSON object", code="bad_body")
-    record = {key: value for key, value in record.items() if value != ""}
+    """From a line of an export."""
+    given = _given(record)
 
     def link(key: str) -> str | None:
-        return None if record.get(key) is None else valid.fragment_id(record[key], key)
+        return valid.fragment_id(given[key], key) if key in given else None
 
     def label(key: str, length: int = valid.NAME_LENGTH) -> str | None:
-        return valid.optional(record.get(key), key, length, "bad_request")
+        return valid.optional(given.get(key), key, length, "bad_request")
 
-    if record.get("isDeprecated") not in (None, True, False):
+    if given.get("isDeprecated") not in (None, True, False):
         raise InvalidInput("isDeprecated must be true or false")
-    fragment = new_fragment(valid.connect_arguments(record) | {"kind": None}, now)
-    created_at = valid.moment(record.get("createdAt", record.get("created_at")), "createdAt")
+    fragment = new_fragment(valid.connect_arguments(given) | {"kind": None}, now)
     return replace(
         fragment,
-        fragment_id=link("fragmentId") or link("fragment_id") or fragment.fragment_id,
-        created_at=_to_milliseconds(created_at or now),
-        expires_at=valid.moment(record.get("expiresAt"), "expiresAt") or fragment.expires_at,
-        kind=valid.kind(record.get("kind"), or_turn=True),
+        fragment_id=link("fragmentId") or fragment.fragment_id,
+        created_at=_to_milliseconds(valid.moment(given.get("createdAt"), "createdAt") or now),
+        expires_at=valid.moment(given.get("expiresAt"), "expiresAt") or fragment.expires_at,
+        kind=valid.kind(given.get("kind"), or_turn=True),
         project=label("project") or DEFAULT_NAMESPACE,
         user=label("user") or DEFAULT_NAMESPACE,
         source=label("source", valid.SOURCE_LENGTH),
-        origin=_origin(record.get("origin")),
-        is_deprecated=bool(record.get("isDeprecated") or link("supersededBy")),
+        origin=_origin(given.get("origin")),
+        is_deprecated=bool(given.get("isDeprecated") or link("supersededBy")),
         supersedes=link("supersedes"),
         superseded_by=link("supersededBy"),
         changed_by=label("changedBy"),
         reason=label("reason", valid.REASON_LENGTH),
         held_reason=label("heldReason", valid.THREAD_LENGTH),
     )
+
+
+def normal_record(record: object, now: datetime) -> dict[str, Any]:
+    """A line of an export, checked and in one spelling. What it leaves to the importer stays absent."""
+    given = _given(record)
+    normal = from_record(given, now).to_json()
+    for key in ("fragmentId", "createdAt", "expiresAt", "scope", "project", "user"):
+        if key not in given:
+            del normal[key]
+    return normal | {"ttlDays": given["ttlDays"]} if "ttlDays" in given else normal
+
+
+def _given(record: object) -> dict[str, Any]:
+    """The fields that are set, under their HTTP names. A table's dump spells them with underscores."""
+    if not isinstance(record, Mapping):
+        raise InvalidInput("a fragment must be a JSON object", code="bad_body")
+    return {
+        re.sub("_([a-z])", lambda match: match[1].upper(), key): value
+        for key, value in record.items()
+        if value not in (None, "")
+    }
 
 
 def from_section(record: object, author: Viewer, now: datetime) -> tuple[str, Fragment]:

@@ -69,7 +69,7 @@ class Hive(Upkeep):
         return tuple(hit.fragment for hit in _best(hits, _SIMILAR))
 
     def recall(self, topic: str, *, ticket: str | None = None, limit: int | None = None) -> list[Fragment]:
-        """A topic's live fragments: the ticket's first, then importance 5, then those under six months old."""
+        """A topic's live fragments: the ticket's, then importance 5, then those under six months old."""
         topic, limit = valid.topic(topic), valid.limit(limit)
         ticket = valid.optional(ticket or None, "ticket", valid.NAME_LENGTH, "bad_linear_ref")
         return recall(self._databases, self.viewer(), topic, ticket, limit, self.clock())
@@ -139,7 +139,7 @@ class Hive(Upkeep):
     def evolve(
         self, fragment_id: str, *, content: str, importance: int | None = None, reason: str | None = None
     ) -> Evolved:
-        """Replace a fragment with a new version. Raises `Conflict`, with `currentId`, if another came first."""
+        """Replace a fragment with a new version. Raises `Conflict` if another came first."""
         importance = None if importance is None else valid.importance(importance)
         correction = intake.correction(content, reason, self.caller.agent or "operator", self.clock())
         draft = intake.screen(correction, self._secrets)

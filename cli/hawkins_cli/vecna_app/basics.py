@@ -1,0 +1,165 @@
+"""The verbs that store and find. Their flags and their JSON are the predecessor's."""
+
+from typing import Annotated
+
+import typer
+
+from hawkins_cli.output import print_json
+from hawkins_cli.shell import JsonFlag
+from hawkins_cli.vecna_app.opening import (
+    AsAgent,
+    FragmentId,
+    Importance,
+    KindOption,
+    Limit,
+    ScopeOption,
+    open_memory,
+    parse_scope,
+)
+from hawkins_cli.vecna_app.showing import remark_on_screening, say, show_list
+from hawkins_core.clock import utc_now
+from hawkins_core.errors import DatabaseError
+from hawkins_core.version import VERSION
+
+app = typer.Typer()
+
+Content = Annotated[str, typer.Option("--content", "-c", help="The text, up to 65,535 bytes.")]
+TopicFilter = Annotated[str | None, typer.Option("--topic", "-t", help="Only this topic.")]
+
+
+@app.command()
+def connect(
+    topic: Annotated[str, typer.Option("--topic", "-t", help="What it is about.")],
+    content: Content,
+    source_agent: Annotated[
+        str | None, typer.Option("--source-agent", "-a", help="The author. An agent's token names its own.")
+    ] = None,
+    sub_topic: Annotated[str | None, typer.Option("--sub-topic", "-s", help="A narrower subject.")] = None,
+    importance: Importance = None,
+    linear_ref: Annotated[str | None, typer.Option("--linear-ref", "-l", help="A ticket, as ENG-42.")] = None,
+    scope: ScopeOption = None,
+    kind: KindOption = None,
+    thread: Annotated[str | None, typer.Option(help="The conversation or document it is part of.")] = None,
+    ttl_days: Annotated[float | None, typer.Option(help="Days until it expires.")] = None,
+    as_agent: AsAgent = None,
+) -> None:
+    """Store a fragment of memory."""
+    with open_memory(as_agent) as memory:
+        connected = memory.connect(
+            topic=topic,
+            content=content,
+            source_agent=source_agent,
+            sub_topic=sub_topic,
+            importance=importance,
+            linear_ref=linear_ref,
+            scope=None if scope is None else parse_scope(scope),
+            kind=kind,
+            thread=thread,
+            ttl_days=ttl_days,
+        )
+    print_json(connected.to_json())
+    remark_on_screening(connected.redacted, connected.fragment)
+
+
+@app.command()
+def recall(
+    topic: Annotated[str, typer.Argument(metavar="TOPIC")],
+    ticket: Annotated[str | None, typer.Option("--ticket", "-t", help="Put this ticket's first.")] = None,
+    limit: Limit = None,
+    form: Annotated[
+        str | None, typer.Option("--format", "-f", help="json, or context for text to put in a prompt.")
+    ] = None,
+    as_agent: AsAgent = None,
+) -> None:
+    """List a topic's fragments, the most important first."""
+    from vecna.recall_text import recall_text
+    from vecna.validation import recall_format
+
+    is_text = recall_format(form) == "context"
+    with open_memory(as_agent) as memory:
+        fragments = memory.recall(topic, ticket=ticket, limit=limit)
+    if is_text:
+        print(recall_text(topic, fragments, utc_now()), end="")
+    else:
+        show_list(fragments, form == "json", topic=topic)
+
+
+@app.command()
+def search(
+    words: Annotated[list[str] | None, typer.Argument(metavar="[QUERY]", help="The same as --query.")] = None,
+    query: Annotated[str | None, typer.Option("--query", "-q", help="What to look for.")] = None,
+    limit: Limit = None,
+    topic: TopicFilter = None,
+    kind: KindOption = None,
+    agent: Annotated[str | None, typer.Option("--agent", "-a", help="Only what this agent wrote.")] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Written from this ISO 8601 time.")
+    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Written before this time.")] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Show the parts of each score.")] = False,
+    as_agent: AsAgent = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find fragments by their words and their meaning."""
+    query = " ".join(filter(None, (query, *(words or ()))))
+    with open_memory(as_agent) as memory:
+        found = memory.search(
+            query, limit=limit, topic=topic, kind=kind, agent=agent, since=since, until=until, explain=explain
+        )
+    show_list(found, as_json, query=query, **found.to_json())
+    if found.notice:
+        say(f"note: {found.notice}")
+
+
+@app.command()
+def context(
+    words: Annotated[list[str], typer.Argument(metavar="QUERY")],
+    budget: Annotated[int | None, typer.Option("--budget", "-b", help="Tokens at most (1,000).")] = None,
+    limit: Limit = None,
+    min_score: Annotated[float | None, typer.Option(help="How relevant each must be, from 0 to 1.")] = None,
+    topic: TopicFilter = None,
+    kind: KindOption = None,
+    as_agent: AsAgent = None,
+) -> None:
+    """Print a block of relevant memory for a prompt, or nothing."""
+    with open_memory(as_agent) as memory:
+        block = memory.context(
+            " ".join(words), budget=budget, limit=limit, min_score=min_score, topic=topic, kind=kind
+        )
+    if block:
+        print(block.removesuffix("\n"))
+
+
+@app.command()
+def evolve(
+    fragment_id: FragmentId,
+    content: Content,
+    importance: Importance = None,
+    reason: Annotated[str | None, typer.Option("--reason", "-r", help="Why it changed.")] = None,
+    as_agent: AsAgent = None,
+) -> None:
+    """Replace a fragment with a new version."""
+    with open_memory(as_agent) as memory:
+        evolved = memory.evolve(fragment_id, content=content, importance=importance, reason=reason)
+    print_json(evolved.to_json())
+    remark_on_screening(evolved.redacted, evolved.replacement)
+
+
+@app.command()
+def fragment(fragment_id: FragmentId, as_agent: AsAgent = None) -> None:
+    """Print one fragment."""
+    with open_memory(as_agent) as memory:
+        print_json(memory.fragment(fragment_id).to_json())
+
+
+@app.command()
+def healthz() -> None:
+    """Check that memory answers."""
+    try:
+        with open_memory() as memory:
+            health = memory.health()
+    except DatabaseError:
+        print_json({"ok": False, "db": "down", "version": VERSION})
+        raise
+    print_json(health)
+    raise typer.Exit(0 if health["ok"] else 1)

@@ -1,0 +1,91 @@
+"""Fragments for people on a terminal. In a pipe every verb prints JSON."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from hawkins_cli.output import console, print_json
+from hawkins_core.clock import format_age, utc_now
+from hawkins_core.text import one_line, printable
+
+if TYPE_CHECKING:
+    from vecna import Fragment
+
+
+def wants_json(asked: bool) -> bool:
+    return asked or not sys.stdout.isatty()
+
+
+def say(text: str) -> None:
+    """A remark for the person, which stays out of a pipe."""
+    print(one_line(text), file=sys.stderr)
+
+
+def show_list(fragments: "Sequence[Fragment]", as_json: bool, **heading: object) -> None:
+    if wants_json(as_json):
+        print_json(heading | {"count": len(fragments), "fragments": [each.to_json() for each in fragments]})
+        return
+    for fragment in fragments:
+        show_fragment(fragment)
+    if not fragments:
+        print("(no fragments)")
+
+
+def show_fragment(fragment: "Fragment") -> None:
+    from rich.padding import Padding
+    from rich.text import Text
+
+    scope = fragment.scope if isinstance(fragment.scope, str) else f"for {', '.join(fragment.scope)}"
+    facts = (
+        fragment.source_agent,
+        fragment.kind,
+        f"importance {fragment.importance}",
+        format_age(fragment.created_at, utc_now()),
+        fragment.linear_ticket_ref,
+        scope != "fleet" and scope,
+        fragment.is_deprecated and "superseded",
+        fragment.score is not None and f"score {fragment.score:.3f}",
+    )
+    notes = (
+        fragment.source and f"from {fragment.source}",
+        fragment.changed_by and f"changed by {fragment.changed_by}: {fragment.reason or 'no reason given'}",
+        fragment.held_reason and f"held: {fragment.held_reason}",
+        ", ".join(f"{part} {value:+.3f}" for part, value in (fragment.explanation or {}).items()),
+    )
+    out = console()
+    out.print(
+        Text.assemble((one_line(fragment.topic), "bold"), "  ", (one_line(fragment.fragment_id), "cyan"))
+    )
+    out.print(Padding.indent(Text(printable(fragment.content)), 2))
+    for line in (", ".join(fact for fact in facts if fact), *notes):
+        if line:
+            out.print(Padding.indent(Text(one_line(line), "dim"), 2))
+    out.print()
+
+
+def remark_on_screening(redacted: Sequence[str], fragment: "Fragment") -> None:
+    if redacted:
+        say(f"note: secrets were removed before storage ({', '.join(redacted)})")
+    if fragment.held_reason:
+        say(f"note: held for `vecna review`, because {fragment.held_reason}")
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar on a terminal. Elsewhere a line at each tenth, for the log of a long job."""
+    from rich.progress import Progress
+
+    out = console(stderr=True)
+    tenths = 0
+    with Progress(console=out, disable=not out.is_terminal, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=None)
+
+        def advance(done: int, total: int) -> None:
+            nonlocal tenths
+            bar.update(task, completed=done, total=total or None)
+            if not out.is_terminal and total and done * 10 // total > tenths:
+                tenths = done * 10 // total
+                say(f"{label}: {done} of {total}")
+
+        yield advance
