@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from hawkins_core import db
 from hawkins_core.db.tables.learning import records, verdicts
+from hawkins_core.db.tables.memory import hive
 
 _REMEMBERED = 12
 _FADING = 0.8  # advice goes stale, so each verdict counts this much of the one after it
@@ -45,6 +46,14 @@ def judge(connection: sa.Connection, number: int, occasion: str, *, helped: bool
         "standing": standing(connection.scalars(newest).all()),
     }
     db.upsert(connection, records, row)
+
+
+def standings(connection: sa.Connection, fragment_ids: Sequence[str]) -> dict[str, float]:
+    """Of those that have a record."""
+    query = sa.select(hive.c.fragment_id, records.c.standing).join_from(hive, records)
+    return {
+        id_: value for id_, value in connection.execute(query.where(hive.c.fragment_id.in_(fragment_ids)))
+    }
 
 
 def counts(connection: sa.Connection, number: int) -> tuple[int, int]:

@@ -42,6 +42,10 @@ class Settings(
         Path("~/.hawkins"), description="The folder for config.toml, the SQLite database and search indexes."
     )
 
+    hawkins_brief_tokens: int = Field(
+        1_000, ge=200, le=100_000, description="The most tokens in the brief that a step gets from memory."
+    )
+
     @classmethod
     def settings_customise_sources(
         cls,

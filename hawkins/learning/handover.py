@@ -1,0 +1,65 @@
+"""What an interrupted run had done and learned, short enough for the prompt of whoever takes it over."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from hawkins.learning.replies import gist
+from hawkins.learning.reports import run_memory
+from hawkins_core.errors import NotFound
+from hawkins_core.text import one_line
+from vecna import Hive
+from vecna.fragment import Fragment
+from vines import Ledger
+from vines.recovery import RecoveryReport
+from vines.values import RunDetail, Step
+
+_STEPS, _LESSONS, _LENGTH = 5, 5, 160
+
+
+def with_handover(report: RecoveryReport, ledger: Ledger, hive: Hive) -> dict[str, Any]:
+    """The report's JSON, in which each run that has steps gains a `handover`."""
+    body: dict[str, Any] = report.to_json()
+    for item in body["items"]:
+        item["handover"] = (
+            _handover(item["orchestrationId"], ledger, hive) if item["resume"]["stepsTotal"] else None
+        )
+    return body
+
+
+def _handover(run_id: str, ledger: Ledger, hive: Hive) -> str | None:
+    try:
+        detail = ledger.show(run_id)
+    except NotFound:  # pruned since the scan
+        return None
+    usable = [f for f in run_memory(hive, run_id).lessons if not f.held_reason and not f.is_deprecated]
+    return summarise(detail, usable)
+
+
+def summarise(detail: RunDetail, lessons: Sequence[Fragment]) -> str:
+    """What steps wrote is quoted as JSON strings, so that it reads as data and forges no line."""
+    done = [step for step in detail.steps if step.state == "success"]
+    left = [step for step in detail.steps if step.state != "success"]
+    lines = [f"Done, {len(done)} of {len(detail.steps)} steps" + _part(len(done), "last")]
+    lines += [_line(step.id, step.output) for step in done[-_STEPS:]]
+    if left:
+        lines += ["To do" + _part(len(left), "first"), *map(_unfinished, left[:_STEPS])]
+    if lessons:
+        lines += ["Learned:", *(_line(lesson.fragment_id, lesson.content) for lesson in lessons[-_LESSONS:])]
+    return "\n".join(lines)
+
+
+def _part(count: int, end: str) -> str:
+    return f" (the {end} {_STEPS} of {count}):" if count > _STEPS else ":" if count else "."
+
+
+def _unfinished(step: Step) -> str:
+    attempt = f", attempt {step.attempts}" if step.attempts else ""
+    return _line(f"{step.id} ({step.state}{attempt})", step.error)
+
+
+def _line(label: str, said: object) -> str:
+    if said in (None, ""):
+        return one_line(f"- {label}")
+    text = said if isinstance(said, str) else json.dumps(said, ensure_ascii=False)
+    return one_line(f"- {label}: {json.dumps(gist(text, _LENGTH), ensure_ascii=False)}")

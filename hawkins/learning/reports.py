@@ -1,0 +1,87 @@
+"""What a fragment has done for runs, and what a run has had from memory."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from hawkins.learning.uses import Outcome
+from hawkins_core.db.tables.learning import uses
+from hawkins_core.db.tables.memory import hive as hive_table
+from vecna import Hive
+from vecna.fragment import Fragment
+from vecna.store import rows
+from vecna.track_record import counts
+
+_RECENT_USES = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    fragment: Fragment
+    run_id: str
+    step_id: str
+    attempt: int
+    outcome: Outcome
+
+
+@dataclass(frozen=True, slots=True)
+class TrackRecord:
+    """`shown` and `uses` cover the runs that are still in the ledger. The verdicts outlast them."""
+
+    helped: int = 0
+    failed: int = 0
+    shown: int = 0
+    uses: tuple[Use, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class RunMemory:
+    uses: tuple[Use, ...]
+    lessons: tuple[Fragment, ...]
+
+
+def by_ids(connection: sa.Connection, ids: Collection[str]) -> dict[str, Fragment]:
+    found = rows.select(connection, hive_table.c.fragment_id.in_(ids)) if ids else []
+    return {fragment.fragment_id: fragment for fragment in found}
+
+
+def track_record(hive: Hive, fragment_id: str) -> TrackRecord:
+    def verdicts(connection: sa.Connection) -> tuple[int, int] | None:
+        fragment = rows.by_id(connection, fragment_id)
+        return fragment and counts(connection, fragment.number)
+
+    def appearances(connection: sa.Connection) -> tuple[int, Sequence[Any]]:
+        mine = uses.c.fragment_id == fragment_id, uses.c.outcome != "learned"
+        recent = uses.select().where(*mine).order_by(uses.c.at.desc()).limit(_RECENT_USES)
+        total = connection.execute(sa.select(sa.func.count()).where(*mine)).scalar_one()
+        return total, connection.execute(recent).all()
+
+    for store in hive.stores:
+        if tally := store.database.read(verdicts):
+            shown, recent = hive.database.read(appearances)
+            return TrackRecord(*tally, shown, _resolved(hive, recent))
+    return TrackRecord()
+
+
+def run_memory(hive: Hive, run_id: str) -> RunMemory:
+    query = uses.select().where(uses.c.orchestration_id == run_id).order_by(uses.c.at)
+    found = _resolved(hive, hive.database.read(lambda connection: connection.execute(query).all()))
+    lessons = dict.fromkeys(use.fragment for use in found if use.outcome == "learned")
+    return RunMemory(tuple(use for use in found if use.outcome != "learned"), tuple(lessons))
+
+
+def _resolved(hive: Hive, found: Sequence[Any]) -> tuple[Use, ...]:
+    """Without what has been forgotten, or is hidden from the hive's caller."""
+    if not found:
+        return ()
+    ids, viewer, now = {row.fragment_id for row in found}, hive.viewer(), hive.clock()
+    fragments: dict[str, Fragment] = {}
+    for store in hive.stores:
+        fragments |= store.database.read(lambda connection: by_ids(connection, ids))
+    return tuple(
+        Use(fragment, row.orchestration_id, row.step_id, row.attempt, row.outcome)
+        for row in found
+        if (fragment := fragments.get(row.fragment_id)) and viewer.sees(fragment, now)
+    )
