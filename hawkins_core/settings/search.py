@@ -11,3 +11,12 @@ class SearchSettings(BaseModel):
     )
     vecna_embedder_url: WebAddress | None = Field(None, description="The endpoint for `openai:MODEL`.")
     vecna_embedder_key: Token | None = Field(None, description="The API key for `openai:MODEL`.")
+    vecna_reranker: str | None = Field(
+        None, description="A cross-encoder that reorders the top 20 results. Needs the `transformers` extra."
+    )
+    vecna_recall_limit: int = Field(
+        5, ge=1, le=100, description="The most fragments in a context block or an automatic recall."
+    )
+    vecna_recall_min_score: float = Field(
+        0.3, ge=0, le=1, description="The relevance, from 0 to 1, that a fragment needs to be in one."
+    )

@@ -1,0 +1,17 @@
+"""What search stores. Its keyword index is derived, and lives in the home folder."""
+
+import sqlalchemy as sa
+
+from hawkins_core.db.tables.memory import hive
+from hawkins_core.db.tables.metadata import table
+from hawkins_core.db.types import LongBlob, Serial
+
+vectors = table(
+    "vecna_vectors",
+    sa.Column("number", Serial, primary_key=True, autoincrement=False),
+    sa.Column("model", sa.String(16), primary_key=True),
+    sa.Column("width", sa.Integer, nullable=False),
+    sa.Column("codes", LongBlob, nullable=False),
+    sa.ForeignKeyConstraint(["number"], [hive.c.number], name="fk_vectors_number", ondelete="CASCADE"),
+)
+"""A fragment's embeddings by one model: `width` signed bytes for each of its passages."""

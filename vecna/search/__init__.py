@@ -1,0 +1,1 @@
+"""Search by keyword and by meaning. `engine.Search` is the way in."""

@@ -1,0 +1,1 @@
+"""The keyword index: tantivy files in the home folder, shared by the processes of one host."""

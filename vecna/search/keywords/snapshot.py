@@ -1,0 +1,182 @@
+"""Questions to one unchanging state of the keyword index.
+
+Scoring has BM25's shape (rarity, a saturating count, length), but is put together here from constant
+scores: tantivy's own takes its statistics from every document, and would so reveal hidden ones.
+"""
+
+import math
+from collections.abc import Collection, Iterable
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import tantivy
+from tantivy import Occur, Query
+
+from hawkins_core.memory_keys import OPERATOR_KEY, fold_topic
+from vecna.fragment import TURN
+from vecna.search.feed import Position
+from vecna.search.keywords import layout
+from vecna.search.keywords.layout import SCHEMA
+from vecna.search.results import Selection
+
+_REPEAT_WEIGHT = 0.4
+_LONGEST_THREAD = 5_000
+_REMEMBERED = 200_000
+
+Clauses = list[tuple[Occur, Query]]
+
+
+class Facts(NamedTuple):
+    """What ranking needs to know of a fragment before its row is read."""
+
+    number: int
+    thread: int
+    created: int
+    author: int
+
+
+class Snapshot:
+    def __init__(self, index: tantivy.Index) -> None:
+        self.searcher = index.searcher()
+        markers = self.searcher.search(_term("number", layout.POSITION), 1).hits
+        stored = markers and self.searcher.doc(markers[0][1]).get_first("position")
+        self.position = Position.decode(stored) if stored else Position()
+        self.size = self.searcher.num_docs - len(markers)
+        self._memory: dict[tuple[Any, ...], Any] = {}
+        self._remembered = 0
+
+    def indexed_among(self, numbers: list[int]) -> set[int]:
+        query = Query.term_set_query(SCHEMA, "number", numbers)
+        return {facts.number for facts in self.facts(_all([query, _label(layout.FIRST)]), len(numbers))}
+
+    def count(self, query: Query) -> int:
+        count: int = self.searcher.search(query, 1).count  # type: ignore[attr-defined]
+        return count
+
+    def facts(self, query: Query, limit: int, newest_first: bool = False) -> list[Facts]:
+        order = "created" if newest_first else None
+        return self.facts_at(self.searcher.search(query, limit, count=False, order_by_field=order).hits)
+
+    def facts_at(self, hits: list[tuple[Any, tantivy.DocAddress]]) -> list[Facts]:
+        addresses = [address for _, address in hits]
+        columns = [self.searcher.fast_field_values(name, addresses) for name in Facts._fields]
+        return list(map(Facts._make, zip(*columns, strict=True)))
+
+    def recall(self, key: tuple[Any, ...]) -> Any:
+        return self._memory.get(key)
+
+    def remember(self, key: tuple[Any, ...], value: Any, size: int = 1) -> Any:
+        if self._remembered > _REMEMBERED:
+            self._memory, self._remembered = {}, 0
+        self._memory[key] = value
+        self._remembered += size
+        return value
+
+
+class View:
+    """A snapshot as one viewer finds it at one moment."""
+
+    def __init__(self, snapshot: Snapshot, selection: Selection, now: datetime) -> None:
+        self._snapshot = snapshot
+        expired = Query.range_query(
+            SCHEMA, "expires", tantivy.FieldType.Integer, None, layout.microseconds(now), True, True, True
+        )
+        expired_count = snapshot.count(expired)
+        keys = _any([_label(layout.label("key", key)) for key in selection.keys])
+        self._visible: Clauses = [(Occur.Must, Query.const_score_query(keys, 0))]
+        if expired_count:
+            self._visible.append((Occur.MustNot, expired))
+        self._viewer = (selection.keys, expired_count)
+        self._selection = selection
+        is_everything = selection.keys == (OPERATOR_KEY,) and not expired_count
+        self._total = snapshot.size if is_everything else self._count(None)
+        if self._total == snapshot.size:
+            self._visible = []
+        self._selected = self._visible + _filters(selection)
+
+    def matches(self, terms: Iterable[str], count: int) -> dict[Facts, float]:
+        """The best `count` fragments or a few more, each with the score of its best passage."""
+        scoring = []
+        for term in map(layout.digest, terms):
+            if holders := self._count(term):
+                rarity = math.log(1 + (self._total - holders + 0.5) / (holders + 0.5))
+                scoring.append(Query.const_score_query(_term("once", term), rarity))
+                scoring.append(Query.const_score_query(_term("twice", term), rarity * _REPEAT_WEIGHT))
+        if not scoring:
+            return {}
+        query, limit = self._within(_any(scoring)), count
+        while True:
+            hits = self._snapshot.searcher.search(query, limit, count=False, weight_by_field="brevity").hits
+            best: dict[Facts, float] = {}
+            for facts, (score, _) in zip(self._snapshot.facts_at(hits), hits, strict=True):
+                best.setdefault(facts, score)
+            if len(best) >= count or len(hits) < limit:
+                return best
+            limit *= 4
+
+    def holders(self, terms: Iterable[str], count: int) -> list[int]:
+        """The fragments that hold the most of the rarest of `terms`. Quicker and rougher than `matches`."""
+        frequency = self._snapshot.searcher.doc_freq
+        known = sorted((n, term) for term in map(layout.digest, terms) if (n := frequency("once", term)))
+        query = self._within(_any([_term("once", term) for _, term in known[:8]]))
+        return [facts.number for facts in self._snapshot.facts(query, count)]
+
+    def facts(self, numbers: Collection[int]) -> list[Facts]:
+        if not numbers:
+            return []
+        named = Query.term_set_query(SCHEMA, "number", list(numbers))
+        return self._snapshot.facts(self._within(_all([named, _label(layout.FIRST)])), len(numbers))
+
+    def thread(self, thread: int) -> tuple[list[Facts], dict[int, int]]:
+        """Its selected fragments in order, and each one's place by its number."""
+        key = (self._viewer, self._selection, thread)
+        if (known := self._snapshot.recall(key)) is None:
+            query = self._within(_all([_term("thread", thread), _label(layout.FIRST)]))
+            members = self._snapshot.facts(query, _LONGEST_THREAD, newest_first=True)
+            members.sort(key=lambda facts: (facts.created, facts.number))
+            places = {facts.number: place for place, facts in enumerate(members)}
+            known = self._snapshot.remember(key, (members, places), len(members))
+        return known  # type: ignore[no-any-return]
+
+    def _within(self, query: Query) -> Query:
+        return Query.boolean_query([(Occur.Must, query), *self._selected]) if self._selected else query
+
+    def _count(self, term: str | None) -> int:
+        """The visible passages that hold `term`, or all of them."""
+        key = (self._viewer, term)
+        if (known := self._snapshot.recall(key)) is None:
+            holding = [(Occur.Must, _term("once", term))] if term else []
+            count = self._snapshot.count(Query.boolean_query(holding + self._visible))
+            known = self._snapshot.remember(key, count)
+        return int(known)
+
+
+def _filters(selection: Selection) -> Clauses:
+    filters = selection.filters
+    named = {
+        "topic": filters.topic and fold_topic(filters.topic),
+        "kind": filters.kind,
+        "agent": filters.agent,
+    }
+    required = [_label(layout.label(name, value)) for name, value in named.items() if value]
+    if filters.since or filters.until:
+        since, until = (end and layout.microseconds(end) for end in (filters.since, filters.until))
+        required.append(Query.range_query(SCHEMA, "created", tantivy.FieldType.Integer, since, until))
+    clauses = [(Occur.Must, Query.const_score_query(query, 0)) for query in required]
+    return clauses if selection.turns else [*clauses, (Occur.MustNot, _label(layout.label("kind", TURN)))]
+
+
+def _term(field: str, value: str | int) -> Query:
+    return Query.term_query(SCHEMA, field, value, "basic")
+
+
+def _label(label: str) -> Query:
+    return _term("labels", label)
+
+
+def _any(queries: list[Query]) -> Query:
+    return Query.boolean_query([(Occur.Should, query) for query in queries])
+
+
+def _all(queries: list[Query]) -> Query:
+    return Query.boolean_query([(Occur.Must, query) for query in queries])

@@ -1,0 +1,185 @@
+"""Search by meaning: follows the database, embeds what lacks a vector, and answers from the table."""
+
+import math
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from itertools import islice
+
+import numpy as np
+
+from hawkins_core.db import Database
+from hawkins_core.errors import ServiceError
+from vecna.search import feed
+from vecna.search.embedders.base import Embedder, Progress
+from vecna.search.embedders.guard import Guard
+from vecna.search.results import Selection
+from vecna.search.text.passages import passages
+from vecna.search.vectors import stored
+from vecna.search.vectors.table import Array, Probe, Table, quantise
+
+_CHANGES_AT_ONCE = 2_000
+_BATCH = 64
+_BATCH_PASSAGES = 128
+_PATIENCE_SECONDS = 5
+_SMALL_BACKLOG = 256
+_QUERY_PASSAGES = 4
+_UNRELATED = (
+    "The invoice is due on Friday.",
+    "Volcanoes form where plates meet.",
+    "She plays the cello beautifully.",
+    "Restart the router to fix it.",
+)
+
+
+class Meaning:
+    def __init__(self, database: Database, embedder: Embedder, guard: Guard) -> None:
+        self._database = database
+        self._embedder = embedder
+        self._guard = guard
+        self._model = stored.model_key(embedder)
+        self._state = threading.Lock()
+        self._embedding = threading.Lock()
+        self._batch = _BATCH
+        self._baseline: float | None = None
+        self._width = 0
+        self._reset()
+
+    def probe(self, query: str, selection: Selection, now: datetime, *, is_serving: bool) -> Probe:
+        """Embeds what is pending first, within reason. A server leaves a large backlog to its thread."""
+        pieces = passages(query)
+        vector = self._embed(pieces[:-1][: _QUERY_PASSAGES - 1] + pieces[-1:], query=True).mean(axis=0)
+        self._follow()
+        if self._pending and not (is_serving and len(self._pending) > _SMALL_BACKLOG):
+            try:
+                self._embed_for(_PATIENCE_SECONDS)
+            except ServiceError:
+                self._guard.forgive()  # the query was embedded, so the vectors at hand still serve
+        with self._state:
+            if self._table.width != len(vector):
+                raise ServiceError("the embedder's vectors changed size. Try again.")
+            unit = vector / max(np.linalg.norm(vector), 1e-12)
+            return self._table.probe(unit, selection, now, is_partial=len(self._pending) > _SMALL_BACKLOG)
+
+    def closeness(self, cosines: Mapping[int, float]) -> dict[int, float]:
+        """Cosines on a scale where unrelated texts have 0, which for some models is a cosine of 0.7."""
+        if cosines and self._baseline is None:
+            try:
+                units = self._embed(_UNRELATED)
+            except ServiceError:
+                return {}
+            self._baseline = float(np.clip((units @ units.T)[np.triu_indices(len(units), 1)].mean(), 0, 0.95))
+        baseline = self._baseline or 0.0
+        return {
+            number: min(max((each - baseline) / (1 - baseline), 0), 1) for number, each in cosines.items()
+        }
+
+    def catch_up(self, progress: Progress | None) -> int:
+        self._warm_up()
+        total = len(self._pending)
+        self._embed_for(math.inf, progress)
+        return total
+
+    def work(self, seconds: float) -> bool:
+        """Embed for about that long, and say whether more is pending."""
+        self._warm_up()
+        self._embed_for(seconds)
+        return bool(self._pending)
+
+    def _warm_up(self) -> None:
+        if not self._width:
+            self._embed(_UNRELATED[:1])
+        self._follow()
+
+    def _embed(self, texts: Sequence[str], *, query: bool = False) -> Array:
+        def checked() -> Array:
+            vectors = np.asarray(self._embedder.embed(texts, query=query), np.float32)
+            if (
+                vectors.ndim != 2
+                or len(vectors) != len(texts)
+                or not np.isfinite(vectors).all()
+                or not vectors.size
+            ):
+                raise ServiceError(f"{self._embedder.name} did not give one finite vector for each text.")
+            return vectors
+
+        vectors = self._guard.call(checked)
+        with self._state:
+            if vectors.shape[1] != self._width:
+                self._width = vectors.shape[1]
+                self._reset()
+        units: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+        return units
+
+    def _reset(self) -> None:
+        self._position = feed.Position()
+        self._table = Table(self._width)
+        self._pending: dict[int, None] = {}
+
+    def _follow(self) -> None:
+        with self._state:
+            if self._table.dead > max(self._table.size // 2, _CHANGES_AT_ONCE):
+                self._reset()
+            while True:
+                news = self._database.read(lambda link: feed.read(link, self._position, _CHANGES_AT_ONCE))
+                if news is None:
+                    self._reset()
+                    continue
+                self._load(news.numbers)
+                self._position = news.position
+                if not news.more:
+                    return
+
+    def _load(self, numbers: list[int]) -> None:
+        if not numbers:
+            return
+        entries = self._database.read(lambda connection: stored.entries(connection, self._model, numbers))
+        fitting = [entry for entry in entries if entry[4] == self._width]
+        others = [entry for entry in entries if entry[4] != self._width]
+        if any(entry.width for entry in others):  # an endpoint now serves another model under the old name
+            self._database.write(lambda link: stored.drop_other_widths(link, self._model, self._width))
+        for number in self._pending.keys() & numbers:
+            del self._pending[number]
+        self._pending |= dict.fromkeys(entry.number for entry in others)
+        self._table.remove(numbers)
+        self._table.add(fitting)
+
+    def _embed_for(self, seconds: float, progress: Progress | None = None) -> None:
+        deadline, total = time.monotonic() + seconds, len(self._pending)
+        while self._pending and (left := deadline - time.monotonic()) > 0:
+            if self._embedding.acquire(timeout=min(left, _PATIENCE_SECONDS)):
+                try:
+                    self._embed_batch()
+                finally:
+                    self._embedding.release()
+            if progress:
+                progress(max(total - len(self._pending), 0), total)
+
+    def _embed_batch(self) -> None:
+        with self._state:
+            numbers = list(islice(reversed(self._pending), self._batch))
+        texts: dict[str, list[str]] = {}
+        lacking = self._database.read(lambda connection: stored.lacking(connection, self._model, numbers))
+        for fragment_id, content in lacking.items():
+            if sum(map(len, texts.values())) < _BATCH_PASSAGES:
+                texts[fragment_id] = passages(content)
+        if texts:
+            try:
+                units = self._embed([passage for each in texts.values() for passage in each])
+            except ServiceError:
+                # One text that an endpoint refuses must not hold up the rest: go on singly, and with others.
+                with self._state:
+                    self._batch = 1
+                    self._pending = dict.fromkeys(numbers) | self._pending
+                raise
+            split = np.split(units, np.cumsum([len(each) for each in texts.values()])[:-1])
+            codes = dict(zip(texts, map(quantise, split), strict=True))
+            self._database.write(
+                lambda link: stored.save(link, self._model, numbers, units.shape[1], codes), repeatable=True
+            )
+        self._batch = min(2 * self._batch, _BATCH)
+        with self._state:
+            self._load(numbers)
+        if not self._position.sequence:
+            self._follow()

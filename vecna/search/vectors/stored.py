@@ -1,0 +1,76 @@
+"""The rows of `vecna_vectors`. Nothing here needs numpy."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from hawkins_core.db.tables.memory import hive
+from hawkins_core.db.tables.search import vectors
+from vecna.search.embedders.base import Embedder
+
+_JOINED = hive.outerjoin(
+    vectors, (vectors.c.number == hive.c.number) & (vectors.c.model == sa.bindparam("key"))
+)
+_IS_LIVE = hive.c.state == "live"
+_NAMED = hive.c.number.in_(sa.bindparam("numbers", expanding=True))
+_COUNTS = sa.select(sa.func.count(vectors.c.number), sa.func.count()).select_from(_JOINED).where(_IS_LIVE)
+_ENTRIES = (
+    sa.select(
+        *hive.c["number", "state", "created_at", "expires_at"],
+        *vectors.c["width", "codes"],
+        *hive.c["project", "user_name", "source_agent", "scope", "topic", "kind"],
+    )
+    .select_from(_JOINED)
+    .where(_NAMED)
+)
+_LACKING = sa.select(hive.c.number, hive.c.state, hive.c.fragment_id, hive.c.content).select_from(_JOINED)
+_LACKING = _LACKING.where(_NAMED, vectors.c.number.is_(None))
+_LOCK = sa.select(hive.c.number, hive.c.fragment_id).where(_NAMED).order_by(hive.c.number).with_for_update()
+_PRESENT = sa.select(vectors.c.number).where(
+    vectors.c.number.in_(sa.bindparam("numbers", expanding=True)), vectors.c.model == sa.bindparam("key")
+)
+
+
+def model_key(embedder: Embedder) -> str:
+    return hashlib.sha256(embedder.identity.encode(errors="replace")).hexdigest()[:16]
+
+
+def counts(connection: sa.Connection, model: str) -> tuple[int, int]:
+    """How many live fragments have this model's vectors, and how many lack them."""
+    embedded, live = connection.execute(_COUNTS, {"key": model}).one()
+    return embedded, live - embedded
+
+
+def entries(connection: sa.Connection, model: str, numbers: Sequence[int]) -> list[Any]:
+    """The live ones. The state is checked here, or SQLite would search by its index instead of the key."""
+    return [
+        row for row in connection.execute(_ENTRIES, {"key": model, "numbers": numbers}) if row[1] == "live"
+    ]
+
+
+def lacking(connection: sa.Connection, model: str, numbers: Sequence[int]) -> dict[str, str]:
+    """The text of each that is live and has no vectors, by its id."""
+    found = connection.execute(_LACKING, {"key": model, "numbers": numbers})
+    return {row.fragment_id: row.content for row in found if row.state == "live"}
+
+
+def save(
+    connection: sa.Connection, model: str, numbers: Sequence[int], width: int, codes: Mapping[str, bytes]
+) -> None:
+    """Skips a fragment that was forgotten meanwhile, or that another process embedded first."""
+    named = {"key": model, "numbers": numbers}
+    existing = connection.execute(_LOCK, named).all()
+    present = set(connection.scalars(_PRESENT, named))
+    new = [
+        {"number": number, "model": model, "width": width, "codes": codes[fragment_id]}
+        for number, fragment_id in existing
+        if fragment_id in codes and number not in present
+    ]
+    if new:
+        connection.execute(vectors.insert(), new)
+
+
+def drop_other_widths(connection: sa.Connection, model: str, width: int) -> None:
+    connection.execute(vectors.delete().where(vectors.c.model == model, vectors.c.width != width))
