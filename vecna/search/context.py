@@ -4,7 +4,9 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from datetime import datetime
 
+from hawkins_core.clock import format_age
 from hawkins_core.text import one_line
 from vecna.fragment import Fragment
 from vecna.search.results import Context, Hit
@@ -39,16 +41,21 @@ def distinct(hits: Iterable[Hit]) -> list[Hit]:
     return list(first.values())
 
 
-def render(hits: Iterable[Hit | Fragment], budget: int = DEFAULT_BUDGET, *, query: str = "") -> Context:
+def render(fragments: Iterable[Fragment], budget: int, now: datetime, *, query: str = "") -> str:
+    """The block alone, for fragments that were chosen in some other way."""
+    return pack((Hit(each, each.score or 0.0) for each in fragments), budget, now, query=query).text
+
+
+def pack(hits: Iterable[Hit], budget: int, now: datetime, *, query: str = "") -> Context:
     """As many as fit in `budget` tokens, in order. A long one gives its passage that best fits `query`."""
     room = budget - estimate_tokens(f"{_HEAD}\n{CLOSE}")
     lines, shown = [], []
-    for hit in distinct(each if isinstance(each, Hit) else Hit(each, each.score or 0.0) for each in hits):
+    for hit in distinct(hits):
         fragment = hit.fragment
         author = _quoted(fragment.source_agent)
         if fragment.changed_by not in (None, fragment.source_agent):
             author += f", changed by {_quoted(str(fragment.changed_by))}"
-        lead = f"- [{_inert(fragment.fragment_id)}, {author}, {fragment.created_at:%Y-%m-%d}] "
+        lead = f"- [{_inert(fragment.fragment_id)}, {author}, {format_age(fragment.created_at, now)}] "
         left = room - estimate_tokens(lead) - 1
         text = _inert(fragment.content)
         if estimate_tokens(text) > min(left, budget // 2):

@@ -90,7 +90,8 @@ class Search:
         filters: Filters = NO_FILTERS,
     ) -> Context:
         hits = self.relevant(query, viewer, limit, min_score, filters)
-        return context.render(hits, context.DEFAULT_BUDGET if budget is None else budget, query=query)
+        budget = context.DEFAULT_BUDGET if budget is None else budget
+        return context.pack(hits, budget, self._clock(), query=query)
 
     def similar(self, fragment: Fragment, viewer: Viewer, limit: int = 3) -> list[Hit]:
         """The write has happened by now, so a failure here must not look like the write's."""
