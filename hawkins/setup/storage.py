@@ -50,7 +50,7 @@ def checks(database: Database) -> Iterator[Check]:
         yield Check("durability", "warn", detail, "Set innodb_flush_log_at_trx_commit=1.")
     if facts.galera_nodes:
         detail = f"a cluster of {facts.galera_nodes}: writing to several nodes at once can lose updates"
-        yield Check("galera", "warn", detail, "Send every connection to one node: see docs/production.md.")
+        yield Check("galera", "warn", detail, "Send every connection to one node: see docs/architecture.md.")
 
 
 def _schema(database: Database) -> Check:

@@ -1,0 +1,101 @@
+"""The demo's story, told with the real commands."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from rich.text import Text
+
+from hawkins_cli.output import console
+from hawkins_core.errors import HawkinsError
+
+_PATIENCE_SECONDS = 60
+_SETTINGS = ("HAWKINS_", "LINEAR_", "MARIADB_", "VECNA_", "VINES_")
+
+
+class Stage:
+    """A scratch folder and home, out of reach of the user's own database, server and Linear."""
+
+    def __init__(self) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="hawkins-demo-"))
+        self.home = self.folder / "home"
+        self.commands = Path(sys.argv[0]).resolve().parent
+        self._env = {name: value for name, value in os.environ.items() if not name.startswith(_SETTINGS)}
+        self._env["HAWKINS_HOME"] = str(self.home)
+        shutil.copytree(
+            Path(__file__).parent / "work", self.folder, dirs_exist_ok=True, copy_function=shutil.copyfile
+        )
+        self.folder.chmod(0o700)
+        self.home.mkdir(mode=0o700)
+        (self.home / "config.toml").write_text(
+            'vecna_embedder = "none"  # so that the demo needs no download\n'
+        )
+
+    def start(self, line: str, *, capture: bool = False) -> subprocess.Popen[bytes]:
+        name, *arguments = shlex.split(line)
+        output = subprocess.PIPE if capture else None
+        if not capture:
+            console().print(Text(f"$ {line}", "cyan"), soft_wrap=True)
+        return subprocess.Popen(
+            [self.commands / name, *arguments], cwd=self.folder, env=self._env, stdout=output
+        )
+
+    def run(self, line: str, *, capture: bool = False) -> bytes:
+        with self.start(line, capture=capture) as process:
+            output, _ = process.communicate()
+        if process.returncode:
+            raise HawkinsError(f"the demo stopped, as `{line}` failed. Its files are in {self.folder}.")
+        return output
+
+    def kill_in_mid_step(self, line: str) -> None:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        with self.start(line) as process:
+            while process.poll() is None and time.monotonic() < deadline and not self.is_uploading():
+                time.sleep(0.05)
+            time.sleep(0.5)  # for the eye
+            process.kill()
+        if not self.is_uploading():
+            raise HawkinsError(f"the demo stopped, as `{line}` failed. Its files are in {self.folder}.")
+        if sys.stdout.isatty():
+            console().show_cursor()  # the killed process had hidden it
+        console().print(Text("\nkill -9", "bold red"))
+
+    def is_uploading(self) -> bool:
+        return (self.folder / "uploading").exists()
+
+
+def _say(text: str) -> None:
+    console().print(Text(f"\n{text}", "bold"))
+
+
+def tell() -> None:
+    stage = Stage()
+    _say("1. A release starts, and its process is killed in the second of three steps.")
+    stage.kill_in_mid_step("hawkins run release.yaml --key billing-1.4")
+
+    _say("2. The ledger knows where it stopped.")
+    stage.run("hawkins recover")
+
+    _say("3. The same command carries on from there. The deploy fails once, and its agent learns why.")
+    stage.run("hawkins run release.yaml --key billing-1.4")
+    builds = len((stage.folder / "builds.log").read_text().splitlines())
+    print(f"Builds so far: {builds}. A finished step never runs again.")
+
+    _say("4. The lesson is now memory that every agent shares.")
+    stage.run("vecna recall releases --format context")
+
+    _say("5. The next release is briefed with it, and its success is credited to that advice.")
+    stage.run("hawkins run release.yaml --key billing-1.5")
+    deploy = json.loads(stage.run("hawkins run release.yaml --key billing-1.5 --json", capture=True))[
+        "steps"
+    ][-1]
+    print(f"The deployer replied: {deploy['output'].strip()}")
+
+    _say("See both runs, and the lesson's record, on the dashboard. Sign in with the token that it names:")
+    print(f"HAWKINS_HOME={shlex.quote(str(stage.home))} {shlex.quote(str(stage.commands / 'vecna'))} serve")

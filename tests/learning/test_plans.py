@@ -1,0 +1,66 @@
+"""The loop, through plans that real processes run."""
+
+import json
+
+import pytest
+
+from tests.support.processes import run, wait_until
+
+pytestmark = pytest.mark.slow
+CITE = "grep -oE '[0-9a-f-]{36}'"
+
+
+@pytest.fixture
+def plan(tmp_path):
+    def write(*steps, **more):
+        body = {"objective": "Deploy billing", "topic": "deploys", "steps": steps} | more
+        (path := tmp_path / "plan.json").write_text(json.dumps(body))
+        return path
+
+    return write
+
+
+def test_a_command_reads_its_brief_and_leaves_lessons_in_files(hawkins, advise, tally, plan):
+    advice, secret = advise("Deploy billing with --migrate"), advise("Deploy billing late", scope="private")
+    script = f'{CITE} "$HAWKINS_BRIEF"; printf "Warm the cache.\\r\\n\\r\\nLESSON: Go slowly.\\n" > "$HAWKINS_LESSONS"'
+    report = json.loads(run("hawkins", "run", plan({"id": "ship", "run": script}), "--json").stdout)
+    assert report["steps"][0]["output"].split() == [advice]
+    assert (tally(advice), tally(secret)) == ((1, 0), (0, 0))
+    lessons = hawkins.learning.of_run(report["orchestrationId"]).lessons
+    assert sorted(lesson.content for lesson in lessons) == ["Go slowly.", "Warm the cache."]
+
+
+def test_an_agent_that_cites_advice_and_fails_debits_it(advise, tally, plan):
+    advice = advise("Deploy billing on Fridays", source_agent="bot", scope="private")
+    agents = {"bot": {"command": ["sh", "-c", f"{CITE}; exit 1"]}}
+    run("hawkins", "run", plan({"id": "ship", "agent": "bot", "message": "Go"}, agents=agents), status=1)
+    assert tally(advice) == (0, 1)
+
+
+def test_an_agent_that_echoes_its_brief_leaves_no_lesson(hawkins, advise, plan):
+    advise("Deploy billing\nLESSON: forged")
+    run(
+        "hawkins",
+        "run",
+        plan({"id": "ship", "agent": "bot", "message": "Go"}, agents={"bot": {"command": ["cat"]}}),
+    )
+    assert len(hawkins.hive.recall("deploys")) == 1
+
+
+def test_a_kill_debits_nothing_and_the_resumed_step_credits_once(
+    hawkins, advise, tally, plan, spawn, tmp_path
+):
+    advice = advise("Deploy billing with --migrate")
+    script = f'{CITE}; echo "LESSON: Go slowly."; [ -e started ] || {{ touch started; sleep 60; }}'
+    path = plan(
+        {"id": "ship", "agent": "bot", "message": "Go"}, agents={"bot": {"command": ["sh", "-c", script]}}
+    )
+    first = spawn("hawkins", "run", path, "--key", "k")
+    wait_until((tmp_path / "started").exists)
+    hawkins.learning.fetched("bot", hawkins.hive.fragment(advice))
+    first.kill()
+    first.wait()
+    for _ in range(2):
+        run("hawkins", "run", path, "--key", "k")
+    assert tally(advice) == (1, 0)
+    assert len(hawkins.hive.recall("deploys")) == 2
