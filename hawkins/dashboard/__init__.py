@@ -1,0 +1,1 @@
+"""The operator's view of runs and memory, in a browser."""

@@ -1,0 +1,127 @@
+"""Paging through memory as the operator. Each page starts from a key, so the last costs what the first does."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from hawkins.dashboard.visit import PAGE_SIZE, Batch
+from hawkins_core import memory_keys
+from hawkins_core.db import Database
+from hawkins_core.db.tables.memory import hive, shelves
+from hawkins_core.errors import InvalidInput
+from vecna.fragment import Fragment
+from vecna.store import rows
+
+_EPOCH = datetime(1, 1, 1, tzinfo=UTC)
+_TICK = timedelta(microseconds=1)
+_SHELVED = shelves.join(hive, hive.c.number == shelves.c.number)
+_BEST_FIRST = (shelves.c.importance.desc(), shelves.c.created_at.desc(), shelves.c.number.desc())
+_ON_SHELF = shelves.c.shelf == sa.bindparam("shelf")
+_SUMMARY = (
+    sa.select(
+        hive.c.topic,
+        sa.func.substr(hive.c.content, 1, 200),
+        sa.select(sa.func.count()).select_from(shelves).where(_ON_SHELF).correlate(None).scalar_subquery(),
+    )
+    .select_from(_SHELVED)
+    .where(_ON_SHELF, hive.c.expires_at.is_(None) | (hive.c.expires_at > sa.bindparam("now")))
+    .order_by(*_BEST_FIRST)
+    .limit(1)
+)
+
+
+@dataclass(frozen=True)
+class Topic:
+    """`name` is spelled as in its first fragment, which begins with `sample`."""
+
+    name: str
+    sample: str
+    count: int
+
+
+def topics(databases: Sequence[Database], after: str | None, now: datetime) -> Batch[Topic]:
+    statement = (
+        sa.select(hive.c.topic)
+        .where(hive.c.state == "live", hive.c.topic > (after or ""))
+        .group_by(hive.c.topic)
+        .order_by(hive.c.topic)
+        .limit(PAGE_SIZE + 1)
+    )
+    names = Batch.of(sorted({row.topic for row in _read(databases, statement)}), str)
+    # Spellings of one topic share a shelf, and it is listed under one of them. Transcripts have no shelf.
+    summaries = {name: topic(databases, name, now) for name in names.items}
+    return Batch([found for name, found in summaries.items() if found and found.name == name], names.cursor)
+
+
+def topic(databases: Sequence[Database], name: str, now: datetime) -> Topic | None:
+    found = _read(databases, _SUMMARY, shelf=_shelf(name), now=now)
+    return Topic(found[0][0], found[0][1], sum(row[2] for row in found)) if found else None
+
+
+def in_topic(databases: Sequence[Database], name: str, after: str | None, now: datetime) -> Batch[Fragment]:
+    """The most important first, and then the newest."""
+    statement = sa.select(*rows.COLUMNS).select_from(_SHELVED).where(_ON_SHELF, _unexpired(now))
+    if after:
+        importance, created_at, number = _position(after)
+        older = (shelves.c.created_at < created_at) | (
+            (shelves.c.created_at == created_at) & (shelves.c.number < number)
+        )
+        lower = shelves.c.importance < importance
+        statement = statement.where(shelves.c.importance <= importance, lower | older)
+    found = _read(databases, statement.order_by(*_BEST_FIRST).limit(PAGE_SIZE + 1), shelf=_shelf(name))
+    return Batch.of(sorted(map(rows.to_fragment, found), key=_key, reverse=True), _cursor)
+
+
+def held(databases: Sequence[Database], after: str | None, now: datetime) -> Batch[Fragment]:
+    """In the order of writing, one database after the other."""
+    start, number = _numbers(after, 2) if after else (0, 0)
+    found: list[Fragment] = []
+    cursors: dict[str, str] = {}
+    for place, database in list(enumerate(databases))[start:]:
+        follows = hive.c.number > (number if place == start else 0)
+        statement = sa.select(*rows.COLUMNS).where(hive.c.state == "held", _unexpired(now), follows)
+        for row in _read([database], statement.order_by(hive.c.number).limit(PAGE_SIZE + 1)):
+            found.append(rows.to_fragment(row))
+            cursors[row.fragment_id] = f"{place}.{row.number}"
+    return Batch.of(found, lambda fragment: cursors[fragment.fragment_id])
+
+
+def held_count(databases: Sequence[Database], now: datetime) -> int:
+    statement = sa.select(sa.func.count()).where(hive.c.state == "held", _unexpired(now))
+    return sum(row[0] for row in _read(databases, statement))
+
+
+def _read(databases: Sequence[Database], statement: sa.Executable, **values: object) -> list[Any]:
+    return [row for each in databases for row in each.read(lambda c: c.execute(statement, values).all())]
+
+
+def _unexpired(now: datetime) -> sa.ColumnElement[bool]:
+    return hive.c.expires_at.is_(None) | (hive.c.expires_at > now)
+
+
+def _shelf(name: str) -> int:
+    return memory_keys.shelves([memory_keys.OPERATOR_KEY], name, None)[0]
+
+
+def _key(fragment: Fragment) -> tuple[int, int, int]:
+    return fragment.importance, (fragment.created_at - _EPOCH) // _TICK, fragment.number
+
+
+def _cursor(fragment: Fragment) -> str:
+    return ".".join(map(str, _key(fragment)))
+
+
+def _position(cursor: str) -> tuple[int, datetime, int]:
+    importance, ticks, number = _numbers(cursor, 3)
+    last = datetime.max.replace(tzinfo=UTC) - _EPOCH
+    return importance, _EPOCH + min(ticks * _TICK, last), number
+
+
+def _numbers(cursor: str, count: int) -> list[int]:
+    parts = cursor.split(".")
+    if len(parts) != count or not all(part.isdecimal() and len(part) <= 18 for part in parts):
+        raise InvalidInput("this link to a page is damaged. Start again from the first page.")
+    return list(map(int, parts))

@@ -1,0 +1,1 @@
+"""What each address shows, and what its forms do."""

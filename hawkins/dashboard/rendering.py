@@ -1,0 +1,80 @@
+"""Templates, and how values are spelled in them. Every value is escaped: no template marks one as safe."""
+
+import json
+from datetime import datetime
+
+import jinja2
+
+from hawkins.dashboard.visit import View, link
+from hawkins_core.clock import format_age, format_time, utc_now
+from hawkins_core.text import one_line, printable
+from hawkins_core.version import VERSION
+
+# A redirect names its notice, so that a crafted link cannot put words on the page.
+_NOTICES = {
+    "approved": "Approved.",
+    "rejected": "Rejected.",
+    "retried": "The run is open again. It goes on when a worker, or its own program or agent, takes it up.",
+    "cancelled": "The run was cancelled.",
+    "evolved": "This version replaces the old one.",
+    "held": "This version waits for review. The old one stays live until you approve it.",
+    "forgotten": "Forgotten, with every version. Backups, run outputs and Linear may still hold the text.",
+    "unscrubbed": "Forgotten, but a long read kept the text in SQLite's log. `vecna prune` clears it.",
+    "released": "Approved. Agents can now recall it.",
+    "discarded": "Rejected and erased.",
+}
+_TONES = {
+    "good": ("success", "ok", "helped", "live"),
+    "bad": ("failed", "missing"),
+    "busy": ("executing", "running", "used"),
+    "wary": ("waiting", "unknown", "interrupted", "stale", "lookup_failed", "held"),
+}
+_TONE_OF = {state: tone for tone, states in _TONES.items() for state in states}
+
+
+def duration(start: datetime, end: datetime) -> str:
+    seconds = max(0.0, (end - start).total_seconds())
+    if seconds < 1:
+        return f"{int(seconds * 1000)} ms"
+    if seconds < 60:
+        return f"{int(seconds * 10) / 10} s"
+    minutes, seconds = divmod(int(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours >= 24:
+        return f"{hours // 24} d {hours % 24} h"
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min {seconds} s"
+
+
+def _as_text(value: object) -> str:
+    return printable(value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False))
+
+
+def _clip(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+
+
+_environment = jinja2.Environment(
+    loader=jinja2.PackageLoader("hawkins.dashboard"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_environment.globals |= {"link": link, "duration": duration, "now": utc_now, "release": VERSION}
+_environment.filters |= {
+    "age": lambda moment: format_age(moment, utc_now()),
+    "iso": format_time,
+    "text": _as_text,
+    "clip": _clip,
+    "line": lambda text, length: _clip(one_line(text[: length + 1]), length),
+    "tone": lambda state: _TONE_OF.get(state, "idle"),
+    "words": lambda name: name.replace("_", " "),
+    "figure": "{:,}".format,
+    "counted": lambda count, noun: f"{count:,} {noun}{'' if count == 1 else 's'}",
+}
+
+
+def render(view: View, *, query: dict[str, str], **frame: object) -> str:
+    notice = _NOTICES.get(query.pop("done", ""))
+    return _environment.get_template(view.template).render(view.values, query=query, notice=notice, **frame)
