@@ -1,19 +1,21 @@
 """The databases that hold memory, each with its search index."""
 
 import threading
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from hawkins_core.clock import Clock
 from hawkins_core.db import Database
 from hawkins_core.errors import SettingsError
 
 if TYPE_CHECKING:
+    from vecna.search.embedders import Embedder
     from vecna.search.engine import Search
 
 
 class Store:
-    def __init__(self, database: Database, embedder: Any) -> None:
+    def __init__(self, database: Database, embedder: "Embedder | None", clock: Clock) -> None:
         self.database = database
-        self._embedder = embedder
+        self._embedder, self._clock = embedder, clock
         self._index: Search | None = None
         self._making = threading.Lock()
 
@@ -24,7 +26,7 @@ class Store:
             if self._index is None:
                 from vecna.search.engine import Search
 
-                self._index = Search(self.database, embedder=self._embedder)
+                self._index = Search(self.database, embedder=self._embedder, clock=self._clock)
             return self._index
 
     def scrub(self) -> bool:
@@ -37,13 +39,13 @@ class Store:
             self._index.close()
 
 
-def open_stores(database: Database, embedder: Any) -> list[Store]:
+def open_stores(database: Database, embedder: "Embedder | None", clock: Clock) -> list[Store]:
     """The main one, then the sensitive agents' if they have their own."""
-    stores = [Store(database, embedder)]
+    stores = [Store(database, embedder, clock)]
     if url := database.settings.vecna_sensitive_url:
         sensitive = Database.open(url, settings=database.settings)
         if sensitive.name == database.name:
             sensitive.close()
             raise SettingsError("VECNA_SENSITIVE_URL names the main database. Name another, or unset it.")
-        stores.append(Store(sensitive, embedder))
+        stores.append(Store(sensitive, embedder, clock))
     return stores

@@ -32,7 +32,7 @@ class View:
         self.settings = database.settings
         self.clock = clock
         self.caller = Caller()
-        self.stores = open_stores(database, embedder)
+        self.stores = open_stores(database, embedder, clock)
         self._secrets = self.settings.secrets()
         self._closers = [store.close_index for store in self.stores]
         self._closers += [store.database.close for store in self.stores[1:]]

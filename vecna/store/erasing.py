@@ -6,6 +6,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from hawkins_core.db import Database, insert_new
+from hawkins_core.db.predecessor_backup import erase_from_backup
 from hawkins_core.db.tables.memory import forgotten, hive
 from vecna.fragment import TURN, Fragment
 from vecna.store import lineage, rows, writing
@@ -29,6 +30,7 @@ def forget(connection: sa.Connection, fragment: Fragment, derived: Derived) -> l
     for each in doomed:
         insert_new(connection, forgotten, {"fragment_id": each.fragment_id})
     erase(connection, [each.number for each in doomed])
+    erase_from_backup(connection, [each.fragment_id for each in doomed])
     return doomed
 
 
