@@ -1,0 +1,106 @@
+"""`hawkins recover`."""
+
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hawkins_cli.output import print_json
+from hawkins_cli.shell import JsonFlag
+from hawkins_core.text import one_line
+
+if TYPE_CHECKING:
+    from vines.recovery import RecoveryItem, RecoveryReport
+
+app = typer.Typer()
+
+_OBJECTIVE_WIDTH = 70
+
+
+@app.command()
+def recover(
+    as_json: JsonFlag = False,
+    mark_orphaned_failed: Annotated[
+        bool, typer.Option("--mark-orphaned-failed", help="Fail the runs whose Linear parent is gone.")
+    ] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue the interrupted plans.")] = False,
+) -> None:
+    """List unfinished runs, and where each can carry on."""
+    from hawkins import Hawkins
+    from hawkins.learning.handover import with_handover
+    from hawkins_cli.hawkins_app.running import stop_on_signals
+    from vines import recovery
+
+    with Hawkins.open() as hawkins:
+        report = recovery.recover(hawkins.ledger, mark_orphaned_failed=mark_orphaned_failed)
+        if resume:
+            with stop_on_signals() as stop:
+                report = recovery.resume(hawkins.ledger, report, stop=stop)
+        body = with_handover(report, hawkins.ledger, hawkins.hive)
+    if as_json:
+        print_json(body)
+    else:
+        _print_report(report, [item["handover"] for item in body["items"]])
+    if any(item.resumed and item.state == "failed" for item in report.items):
+        raise typer.Exit(1)
+
+
+def _print_report(report: "RecoveryReport", handovers: list[str | None]) -> None:
+    if not report.items:
+        print("No unfinished runs.")
+        return
+    for item, handover in zip(report.items, handovers, strict=True):
+        objective = one_line(item.run.objective)
+        if len(objective) > _OBJECTIVE_WIDTH:
+            objective = objective[: _OBJECTIVE_WIDTH - 1] + "…"
+        print(f"{item.run.id}  {item.state}  {objective}")
+        lines = [("ledger", _progress(item)), *(("", line) for line in (handover or "").splitlines())]
+        for label, text in (*lines, ("linear", _linear(item)), ("next", _advice(item))):
+            if text:
+                print(f"  {label:<7} {one_line(text)}")
+        print()
+    counts = Counter(item.lookup_status for item in report.items)
+    statuses = ", ".join(f"{count} {status}" for status, count in counts.items())
+    print(f"Unfinished at the scan: {len(report.items)} ({statuses}).")
+
+
+def _progress(item: "RecoveryItem") -> str | None:
+    point = item.point
+    if item.run.kind == "record":
+        return f"last agent: {item.run.last_agent}" if item.run.last_agent else None
+    total = "" if item.run.kind == "python" else f" of {len(point.step_ids)}"
+    parts = [f"{'was ' if item.resumed else ''}{point.status}", f"steps done: {point.done}{total}"]
+    named = {"last": point.last_completed_step, "next": point.next_step, "waits at": ", ".join(point.waiting)}
+    return "; ".join(parts + [f"{label}: {step}" for label, step in named.items() if step])
+
+
+def _linear(item: "RecoveryItem") -> str | None:
+    if item.lookup_status == "no_parent_id":
+        return "no_parent_id" if item.run.kind == "record" else None
+    named = {"last completed": item.last_completed_child, "next pending": item.next_pending_child}
+    parts = [f"{item.run.linear_parent} {item.lookup_status}", item.lookup_error]
+    parts += [f"{label}: {child.identifier} ({child.title})" for label, child in named.items() if child]
+    return "; ".join(filter(None, parts))
+
+
+def _advice(item: "RecoveryItem") -> str | None:
+    run, status = item.run, item.point.status
+    if item.marked_failed:
+        return f"marked failed. To undo it: hawkins retry {run.id}"
+    if item.resumed:
+        return f"resumed. For details: hawkins show {run.id}"
+    if item.orphaned:
+        return "restore the ticket, or: hawkins recover --mark-orphaned-failed"
+    if status == "running" or run.kind == "record":
+        return None
+    if status == "waiting":
+        return f"hawkins show {run.id}, then approve or reject"
+    if run.kind == "python":
+        return f"run its program again with the key {run.key!r}" if run.key else "it has no key, so cancel it"
+    if run.kind == "agent":
+        return "its agent calls vines_next_step"
+    if status == "stale":
+        return f"idle for over a day: hawkins retry {run.id}"
+    if item.point.resumable:
+        return "hawkins recover --resume"
+    return f"hawkins worker --queue {run.queue}" if run.queue else f"hawkins worker, on {run.host}"

@@ -1,0 +1,123 @@
+"""Turning a run's events into writes in the outbox, inside each event's own transaction."""
+
+import uuid
+
+import sqlalchemy as sa
+
+from hawkins_core.db.tables.linear import mirrors, tickets
+from hawkins_core.db.tables.runs import ledger, steps
+from hawkins_core.settings import Settings
+from vines.events import Event
+from vines.linear.mirror.wording import Wording
+from vines.linear.mirror.writes import PARENT, enqueue, enqueue_state
+from vines.values import RunInfo
+
+MAX_CHILDREN = 50  # what Linear creates in one all-or-nothing request
+
+_RUN_STATES = {"executing": "in_progress", "success": "done", "failed": "canceled"}
+_STEP_STATES = {
+    "step_started": "in_progress",
+    "step_waiting": "in_review",
+    "step_unknown": "in_review",
+    "step_interrupted": "todo",
+    "step_finished": "done",
+    "step_failed": "canceled",
+    "step_cancelled": "canceled",
+}
+
+
+def record(connection: sa.Connection, event: Event, settings: Settings, team: str | None) -> bool:
+    """Whether the run is mirrored. `team` is where a new one goes, or None if this process starts none."""
+    run = event.run
+    outputs = connection.scalar(sa.select(mirrors.c.outputs).where(mirrors.c.orchestration_id == run.id))
+    starts = outputs is None
+    if starts and not (team and event.kind in ("created", "planned")):
+        return False
+    recorder = _Recorder(
+        connection, run, Wording(settings.secrets(), settings.linear_outputs and outputs is not False)
+    )
+    if starts and team:
+        recorder.start(team)
+    match event.kind:
+        case "planned":
+            recorder.planned(event)
+        case "state" | "created":
+            recorder.run_changed()
+        case "retried":
+            for step in event.steps:
+                recorder.move(step.id, "todo")
+        case kind if kind in _STEP_STATES:
+            recorder.step_changed(event)
+    return True
+
+
+class _Recorder:
+    def __init__(self, connection: sa.Connection, run: RunInfo, wording: Wording) -> None:
+        self._connection = connection
+        self._run = run
+        self._wording = wording
+        self._mirror = mirrors.update().where(mirrors.c.orchestration_id == run.id)
+
+    def start(self, team: str) -> None:
+        """A run that names a parent already is mirrored under that one."""
+        run, execute = self._run, self._connection.execute
+        mirror = {"team": team, "outputs": self._wording.outputs, "comments_left": MAX_CHILDREN}
+        execute(mirrors.insert().values(orchestration_id=run.id, **mirror))
+        issue_id = run.linear_parent or str(uuid.uuid4())
+        execute(tickets.insert().values(self._ticket(PARENT, 0, issue_id)))
+        enqueue(
+            self._connection, run.id, PARENT, "parent", {} if run.linear_parent else self._wording.parent(run)
+        )
+        if not run.linear_parent:
+            execute(
+                ledger.update().where(ledger.c.orchestration_id == run.id).values(linear_parent_id=issue_id)
+            )
+
+    def planned(self, event: Event) -> None:
+        if len(event.steps) > MAX_CHILDREN:
+            self._connection.execute(self._mirror.values(comments_left=0))
+        elif event.steps:
+            rows = [self._ticket(step.id, n, str(uuid.uuid4())) for n, step in enumerate(event.steps, 1)]
+            self._connection.execute(tickets.insert(), rows)
+            texts = {step.id: self._wording.child(self._run, step) for step in event.steps}
+            enqueue(self._connection, self._run.id, PARENT, "children", texts)
+
+    def run_changed(self) -> None:
+        if self._run.finished:
+            listing = sa.select(steps.c.step_id, steps.c.state, steps.c.attempts).order_by(steps.c.position)
+            rows = self._connection.execute(listing.where(steps.c.orchestration_id == self._run.id))
+            self._comment(PARENT, self._wording.report(self._run, [tuple(row) for row in rows]))
+        self.move(PARENT, _RUN_STATES.get(self._run.state, "todo"))
+
+    def step_changed(self, event: Event) -> None:
+        step_id = event.step_id or PARENT
+        ticket = tickets.select().where(
+            tickets.c.orchestration_id == self._run.id, tickets.c.step_id == step_id
+        )
+        has_ticket = self._connection.execute(ticket).first() is not None
+        if (has_ticket or self._may_comment_on_parent(event)) and (body := self._wording.comment(event)):
+            self._comment(step_id if has_ticket else PARENT, body)
+        if has_ticket and (event.final or event.kind != "step_failed"):
+            self.move(step_id, _STEP_STATES[event.kind])
+
+    def move(self, step_id: str, state: str) -> None:
+        change = tickets.update().where(
+            tickets.c.orchestration_id == self._run.id, tickets.c.step_id == step_id, tickets.c.state != state
+        )
+        if self._connection.execute(change.values(state=state)).rowcount:
+            enqueue_state(self._connection, self._run.id, step_id)
+
+    def _may_comment_on_parent(self, event: Event) -> bool:
+        if event.kind in ("step_started", "step_cancelled"):
+            return False
+        spend = self._mirror.where(mirrors.c.comments_left > 0).values(
+            comments_left=mirrors.c.comments_left - 1
+        )
+        return bool(self._connection.execute(spend).rowcount)
+
+    def _comment(self, step_id: str, body: str) -> None:
+        enqueue(self._connection, self._run.id, step_id, "comment", {"id": str(uuid.uuid4()), "body": body})
+
+    def _ticket(self, step_id: str, position: int, issue_id: str) -> dict[str, object]:
+        key = {"orchestration_id": self._run.id, "step_id": step_id}
+        return key | {"position": position, "issue_id": issue_id, "state": "todo"}

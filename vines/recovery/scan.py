@@ -1,0 +1,123 @@
+"""Joining the ledger's unfinished runs with Linear's verdicts, and acting on the result when asked."""
+
+import threading
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import sqlalchemy as sa
+
+from hawkins_core.db import Database
+from hawkins_core.errors import SettingsError
+from hawkins_core.settings import Settings
+from vines.linear import config, parents
+from vines.linear.replies import Failure
+from vines.linear.verdicts import Failed, Missing, Scan, Verdict, Wanted
+from vines.recovery.children import last_and_next
+from vines.recovery.report import RecoveryItem, RecoveryReport
+from vines.values import ResumePoint
+
+if TYPE_CHECKING:
+    from vines import Ledger
+
+_GONE = {"trashed": "is in Linear's trash", "not_found": "was not found in Linear"}
+
+
+def recover(
+    ledger: "Ledger",
+    *,
+    agent: str | None = None,
+    mark_orphaned_failed: bool = False,
+    done_state_names: Collection[str] = (),
+    deliver: bool = True,
+) -> RecoveryReport:
+    """Report every unfinished run, or those that `agent` may see. An outage is a result, not an error.
+
+    Only `mark_orphaned_failed` changes a run, and only a `missing` one that has not changed since the scan
+    read it. Children in `done_state_names` count as completed, beside those whose state's type says so.
+    `deliver` first sends the mirror's backlog, so that Linear is up to date when it is read.
+    """
+    ledger = ledger.as_agent(agent) if agent is not None else ledger
+    database = ledger.database
+    if deliver:
+        ledger.mirror.flush(everything=True)
+    points = ledger.unfinished()
+    references = {point.run.id: point.run.linear_parent for point in points if point.run.linear_parent}
+    wanted = database.read(lambda connection: parents.wanted_parents(connection, references))
+    scan = _ask_linear(database.settings, list(wanted.values()))
+    _remember(database, wanted, scan)
+    positions = database.read(parents.step_positions)
+    items = [
+        _item(point, scan.verdicts[wanted[point.run.id]], positions, done_state_names)
+        if point.run.id in wanted
+        else RecoveryItem(point, "no_parent_id")
+        for point in points
+    ]
+    if mark_orphaned_failed:
+        items = [_failed(ledger, item) if item.orphaned else item for item in items]
+    return RecoveryReport(tuple(items), linear_available=scan.outage is None)
+
+
+def resume(
+    ledger: "Ledger", report: RecoveryReport, *, stop: threading.Event | None = None
+) -> RecoveryReport:
+    """Continue the report's interrupted plans, except the `missing` ones, until each ends or waits."""
+    run_ids = [item.run.id for item in report.items if item.point.resumable and not item.orphaned]
+    taken = {run.id: run for run in ledger.resume(run_ids, stop=stop)} if run_ids else {}
+    return replace(
+        report, items=tuple(replace(item, resumed=taken.get(item.run.id)) for item in report.items)
+    )
+
+
+def _ask_linear(settings: Settings, wanted: list[Wanted]) -> Scan:
+    if not (key := config.configured_key(settings)):
+        return Scan.failed(wanted, Failure("no_key", "no Linear key is set (LINEAR_API_KEY)"))
+    if not wanted:
+        return Scan({}, {})
+    from vines.linear.client import LinearClient
+    from vines.linear.lookup import look_up
+
+    try:
+        with LinearClient(settings, key) as client:
+            return look_up(client, wanted, config.read_file().workspace_url_key)
+    except SettingsError as error:  # the ledger's half of the report is still wanted
+        return Scan.failed(wanted, Failure("bad_settings", str(error)))
+
+
+def _remember(database: Database, wanted: Mapping[str, Wanted], scan: Scan) -> None:
+    news = [
+        (run_id, parent.reference, identity)
+        for run_id, parent in sorted(wanted.items())
+        if (identity := scan.identities.get(parent)) and identity != parent.known
+    ]
+
+    def store(connection: sa.Connection) -> None:
+        for each in news:
+            parents.remember(connection, *each)
+
+    if news:
+        database.write(store, repeatable=True)
+
+
+def _item(
+    point: ResumePoint, verdict: Verdict, positions: Mapping[str, int], done_state_names: Collection[str]
+) -> RecoveryItem:
+    if isinstance(verdict, Failed):
+        return RecoveryItem(point, "lookup_failed", verdict.reason, verdict.message)
+    if isinstance(verdict, Missing):
+        error = f"the parent {point.run.linear_parent} {_GONE[verdict.reason]} ({verdict.reason})"
+        return RecoveryItem(point, "missing", verdict.reason, error)
+    last, pending = last_and_next(verdict.children, positions, done_state_names)
+    return RecoveryItem(
+        point,
+        "ok",
+        url=verdict.issue.url,
+        children_total=len(verdict.children),
+        last_completed_child=last,
+        next_pending_child=pending,
+    )
+
+
+def _failed(ledger: "Ledger", item: RecoveryItem) -> RecoveryItem:
+    changed = ledger.fail_if_unchanged(item.run.id, item.run.version, f"orphaned: {item.lookup_error}")
+    return replace(item, marked_failed=changed)
