@@ -10,6 +10,6 @@ class RunBusy(Conflict):
 
 
 class RunStopped(Conflict):
-    """This process may not go on: the code is `cancelled`, `lease_lost`, `outcome_unknown` or `crashed`."""
+    """This process may not go on: the code is `cancelled`, `lease_lost` or `outcome_unknown`."""
 
     code = "lease_lost"

@@ -52,6 +52,8 @@ class Event:
     error: str | None = None
     final: bool = True
     """False for a failure that another attempt will follow."""
+    crashed: bool = False
+    """The attempt ended because its worker did, so a failure says nothing about the work."""
     lessons: tuple[str, ...] = ()
     used: tuple[str, ...] = ()
     """The memories that the step says it relied on."""

@@ -18,7 +18,7 @@ class RunSettings(BaseModel):
     vines_host: str | None = Field(
         None,
         max_length=255,
-        description="This machine's name in the ledger. Set it where the host name changes, as in a container.",
+        description="This machine's name in the ledger. Set it in a container, whose host name changes.",
     )
     vines_agents: dict[str, AgentProgram] = Field(
         {}, description="Programs that any plan may name as agents: `[agents.NAME]` with a `command`."

@@ -1,0 +1,1 @@
+"""Runs whose steps are Python functions."""

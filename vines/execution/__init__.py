@@ -1,0 +1,1 @@
+"""Doing the steps of plans, as child processes."""

@@ -1,0 +1,50 @@
+"""What reaches a plan from outside its worker: a late report, and a cancel with nobody left to obey it."""
+
+import sqlalchemy as sa
+
+from hawkins_core.errors import NotFound
+from vines.execution import leftovers, openclaw
+from vines.leases.standing import is_held
+from vines.plans import schedule
+from vines.store import decisions
+from vines.store.board import Board, load_steps
+from vines.store.journal import Journal
+from vines.store.outcome import Sealed
+from vines.values import RunInfo
+
+
+def reconcile(journal: Journal, session_key: str, sealed: Sealed) -> bool:
+    if not (named := openclaw.parse_session_key(session_key)):
+        return False
+    run_id, position, attempt = named
+
+    def settle(connection: sa.Connection) -> None:
+        board = Board(journal.lock(connection, run_id))
+        step = next((step for step in board.steps.values() if step.position == position), None)
+        if not (step and step.attempts == attempt and board.change.row["kind"] == "plan"):
+            raise NotFound(session_key)
+        agent = step.definition.agent
+        if not agent or step.definition.command or (journal.agent or agent).lower() != agent.lower():
+            raise NotFound(session_key)
+        if step.state == "unknown":
+            decisions.conclude(board, step, sealed)
+        elif step.state == "running" and sealed.outcome.kind == "success":
+            board.report_early(step, sealed)
+
+    try:
+        journal.database.write(settle, repeatable=True)
+    except NotFound:
+        return False
+    return True
+
+
+def end_abandoned(journal: Journal, run: RunInfo) -> RunInfo:
+    """A live holder ends the steps of a cancelled plan itself. A dead one on this host needs it done."""
+    if run.kind != "plan" or not run.finished:
+        return run
+    row = journal.database.read(lambda connection: journal.row(connection, run.id))
+    if row["halted"] and row["lease_host"] == journal.host and not is_held(journal, row):
+        steps = journal.database.read(lambda connection: load_steps(connection, run.id, row["now"]))
+        cancelled = [step.id for step in schedule.in_state(steps, "cancelled")]
+        leftovers.end_leftovers(journal.database.settings, run.id, cancelled)
+    return run

@@ -1,0 +1,142 @@
+"""Checking what callers give, and making what steps produce fit to store."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from typing import Any
+
+from hawkins_core.errors import InvalidInput, NotFound, TooLarge
+from hawkins_core.redaction import redact
+from vines.values import STATES
+
+OUTPUT_BYTES = 2**20
+RESULT_BYTES = 7 * 2**20
+"""As JSON. Any output fits however it is escaped, and any result fits in a MariaDB statement of 16 MiB."""
+NOTE_CHARACTERS = 8_000
+_LIMITS = {
+    "objective": 65_535,
+    "linear_parent": 255,
+    "key": 255,
+    "topic": 128,
+    "step": 128,
+    "agent": 64,
+    "queue": 64,
+    "kind": 16,
+}
+_LONGEST_SECONDS = 3_660 * 86_400
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_DURATION_PART = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?([a-z]*) ?")
+_UNITS = {
+    "ms": 0.001,
+    **dict.fromkeys(("", "s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hour", "hours"), 3_600),
+    **dict.fromkeys(("d", "day", "days"), 86_400),
+}
+
+
+def required(name: str, value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise InvalidInput(f"{name} must be text that is not blank", code=f"bad_{name}")
+    if len(value) > _LIMITS[name]:
+        raise InvalidInput(f"{name} is over {_LIMITS[name]:,} characters: shorten it", code=f"bad_{name}")
+    if not is_storable(value):
+        raise InvalidInput(f"{name} holds a NUL or is not valid UTF-8", code=f"bad_{name}")
+    return value
+
+
+def optional(name: str, value: object) -> str | None:
+    return None if value is None or value == "" else required(name, value)
+
+
+def is_storable(text: str) -> bool:
+    return not _UNSTORABLE.search(text)
+
+
+def state(value: str) -> str:
+    if value not in STATES:
+        raise InvalidInput(f"{value!r:.40} is not a state: use one of {', '.join(STATES)}", code="bad_state")
+    return value
+
+
+def is_uuid(text: str) -> bool:
+    return bool(_UUID.fullmatch(text))
+
+
+def run_id(value: str) -> str:
+    """The id as it is stored. Text that no id could equal is simply unknown."""
+    folded = str(value).strip().lower()
+    if len(folded) > 36 or not is_storable(folded):
+        raise no_such_run(value)
+    return folded
+
+
+def no_such_run(value: str) -> NotFound:
+    return NotFound(f"no run has the id {value!r:.60}. `hawkins runs` lists them.")
+
+
+def seconds(value: object) -> float:
+    """A number of seconds, a timedelta, or text such as `90s`, `5m` and `1h30m`. Raises ValueError."""
+    if isinstance(value, timedelta):
+        value = value.total_seconds()
+    elif isinstance(value, str) and 0 < len(text := value.strip().lower()) < 60:
+        parts = _DURATION_PART.findall(text)
+        units = [unit for _, unit in parts]
+        if (
+            not _DURATION_PART.sub("", text)
+            and set(units) <= _UNITS.keys()
+            and ("" not in units or units == [""])
+        ):
+            value = sum(float(number) * _UNITS[unit] for number, unit in parts)
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= _LONGEST_SECONDS:
+        raise ValueError("give a length of time up to ten years, such as 90s, 5m or 1h30m")
+    return float(value)
+
+
+def duration(name: str, value: object) -> float:
+    try:
+        return seconds(value)
+    except ValueError as error:
+        raise InvalidInput(f"{name}: {error}") from None
+
+
+def clean(text: str, secrets: Sequence[str], limit: int = NOTE_CHARACTERS) -> str:
+    """`text` without secrets or characters that a database refuses. It is redacted before it is cut."""
+    text = _UNSTORABLE.sub("\ufffd", redact(text[: limit + 65_536], secrets).text)
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def to_json(value: object) -> str:
+    try:
+        text = json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidInput(f"a step's result must be JSON: {error}", code="bad_result") from None
+    if len(text) > RESULT_BYTES:
+        raise TooLarge("a step's result is over 7 MiB as JSON. Write it to a file, and return the path.")
+    return text
+
+
+def map_text(value: Any, change: Callable[[str], str], depth: int = 0) -> Any:
+    """A JSON value with `change` applied to each string, which sees the key that the string is under."""
+    if isinstance(value, str):
+        return change(value)
+    if depth > 100:
+        raise InvalidInput("a step's result is nested over 100 deep", code="bad_result")
+    if isinstance(value, list):
+        return [map_text(item, change, depth + 1) for item in value]
+    if isinstance(value, dict):
+        return {
+            key: _under_key(key, item, change) if isinstance(item, str) else map_text(item, change, depth + 1)
+            for key, item in value.items()
+        }
+    return value
+
+
+def _under_key(key: str, text: str, change: Callable[[str], str]) -> str:
+    """Some secrets are known only by their label, as in {"password": "…"}."""
+    label = f"{key[-64:]}: "
+    changed = change(label + text)
+    return changed.removeprefix(label) if changed.startswith(label) else change(text)

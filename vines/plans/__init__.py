@@ -1,0 +1,1 @@
+"""Plans as people write them, and the order that they impose."""

@@ -1,0 +1,1 @@
+"""Runs in the database: every change goes through `journal`, with its run locked."""

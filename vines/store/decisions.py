@@ -1,0 +1,121 @@
+"""What people decide about a run: its state, a cancel, a retry, an approval."""
+
+from hawkins_core.errors import Conflict
+from vines.errors import RunBusy
+from vines.leases.standing import is_held
+from vines.plans import schedule
+from vines.plans.schedule import Progress
+from vines.store.board import Board
+from vines.store.journal import Change
+from vines.store.outcome import Sealed
+from vines.values import UNFINISHED, RunInfo
+
+
+def set_state(change: Change, state: str, last_agent: str | None, force: bool) -> RunInfo:
+    before, kind = change.row["state"], change.row["kind"]
+    if last_agent:
+        change.update(last_agent_active=last_agent)
+    if state == before:
+        return change.run
+    if before == "success" and not force:
+        raise Conflict(f"run {change.run_id} succeeded, which is final without --force", code="final_state")
+    if kind == "record":
+        change.move(state)
+    elif state == "failed":
+        _halt(change, "failed", "set to failed")
+    elif not force and (kind != "agent" or state == "success"):
+        raise Conflict(
+            f"the state of run {change.run_id} follows from its steps. Finish them, or use `hawkins cancel`,"
+            " `hawkins retry` or --force."
+        )
+    elif state == "success":
+        _halt(change, "success", "set to success")
+    elif before in UNFINISHED:
+        change.move(state)
+    else:
+        retry(change, None, state)
+    return change.run
+
+
+def link(change: Change, parent: str) -> RunInfo:
+    if change.row["linear_parent_id"] != parent:
+        change.update(linear_parent_id=parent)
+        change.emit("linked", detail=parent)
+    return change.run
+
+
+def cancel(change: Change, reason: str) -> RunInfo:
+    if change.finished and not (change.row["halted"] and change.row["state"] == "failed"):
+        raise Conflict(
+            f"run {change.run_id} had already ended as {change.row['state']}, so it was not cancelled",
+            code="already_finished",
+            details={"state": change.row["state"]},
+        )
+    if not change.finished:
+        change.emit("cancelled", detail=reason)
+        _halt(change, "failed", reason)
+    return change.run
+
+
+def fail_if_unchanged(change: Change, version: int, reason: str) -> None:
+    """Steps stay as they are, so that a retry finds the run exactly where it stopped."""
+    if change.row["version"] != version + 1 or change.finished or is_held(change.journal, change.row):
+        raise Conflict("the run has changed")
+    change.update(epoch=change.row["epoch"] + 1)
+    change.move("failed", reason, halted=True)
+
+
+def _halt(change: Change, state: str, reason: str) -> None:
+    change.update(epoch=change.row["epoch"] + 1)
+    board = Board(change)
+    board.cancel(schedule.in_state(board.steps, "running", "waiting"), reason)
+    change.move(state, reason, halted=True)
+
+
+def retry(change: Change, from_step: str | None, state: str | None = None) -> RunInfo:
+    row, board = change.row, Board(change)
+    if row["state"] == "success" and not (from_step or state):
+        raise Conflict(
+            f"run {change.run_id} succeeded. Name a step to do again with --from.", code="final_state"
+        )
+    redo = schedule.downstream(board.steps, board.step(from_step).id) if from_step else set()
+    redo |= {step.id for step in schedule.in_state(board.steps, "failed", "cancelled", "unknown")}
+    held = is_held(change.journal, row)
+    if held and not change.finished and (from_step or not redo or row["kind"] == "python"):
+        raise RunBusy(
+            f"run {change.run_id} is running on {row['lease_host']}. Wait for it, or cancel it first."
+        )
+    if not held:
+        change.update(epoch=row["epoch"] + 1, lease_expires_at=row["lease_expires_at"] and row["now"])
+    under_way = schedule.in_state(board.steps, "running", "waiting")
+    board.cancel([step for step in under_way if step.id in redo], "the run was retried")
+    change.move(state or "executing")
+    board.reset([step for step in board.steps.values() if step.id in redo and step.state != "pending"])
+    _carry_on(board)
+    return change.run
+
+
+def answer(change: Change, step_id: str, sealed: Sealed) -> RunInfo:
+    """Answer an approval, or say how a step of unknown outcome ended."""
+    board = Board(change)
+    step = board.step(step_id)
+    if step.state not in ("waiting", "unknown") or (change.finished and step.state == "waiting"):
+        where = f"the run has ended as {change.row['state']}" if change.finished else f"it is {step.state}"
+        raise Conflict(f"step {step_id!r} is not waiting for an answer: {where}", code="not_waiting")
+    conclude(board, step, sealed)
+    return change.run
+
+
+def conclude(board: Board, step: Progress, sealed: Sealed) -> None:
+    board.decide(step, sealed)
+    if board.change.row["kind"] == "python" and step.state == "failed" and not board.change.finished:
+        _halt(board.change, "failed", f"step {step.id!r} failed: {step.error}")
+    _carry_on(board)
+
+
+def _carry_on(board: Board) -> None:
+    change = board.change
+    if change.row["kind"] in ("plan", "agent"):
+        board.settle()
+    if change.row["kind"] == "plan" and not change.finished:
+        change.update(due_at=change.row["now"])
