@@ -86,7 +86,7 @@ class _Gate:
                 response = await run_in_threadpool(handler, request, fields)
             except HawkinsError as error:
                 view = View("error.html", {"error": error}, error.http_status)
-                response = await run_in_threadpool(self._respond, request, view)
+                response = await run_in_threadpool(self._respond, request, view, self._session(request))
             response.headers.update(_HEADERS)
             return response
 
@@ -94,37 +94,31 @@ class _Gate:
 
     def guarded(self, page: Page) -> _Handler:
         def handle(request: Request, fields: dict[str, str]) -> Response:
-            if not (session := self._session(request)):
+            known = self._session(request)
+            if not known and self._sessions.needs_token:
                 here = link(request.url.path, **request.query_params) if request.method != "POST" else "/"
                 return RedirectResponse(link(_SIGN_IN, next=None if here == "/" else here), 303)
+            # A server with no token asks nobody to sign in, but its forms still need a session.
+            session = known or self._sessions.issue(utc_now())
             if request.method == "POST":
                 self._check_form(session, fields)
             version = request.headers.get("X-Page-Version")
             visit = Visit(self._hawkins, request.path_params.get("id", ""), fields, version)
-            return self._respond(request, page(visit))
+            response = self._respond(request, page(visit), session)
+            return response if known else _with_session(response, session, request)
 
         return handle
 
     def sign_in(self, request: Request, fields: dict[str, str]) -> Response:
         wanted = fields.get("next", "/")
-        target = wanted if serves(wanted.partition("?")[0]) else "/"
+        onward = RedirectResponse(wanted if serves(wanted.partition("?")[0]) else "/", 303)
         tried = request.method == "POST"
-        if not self._sessions.admits(fields.get("token", "") if tried else ""):
-            if not tried and self._session(request):
-                return RedirectResponse(target, 303)
-            view = View("sign_in.html", {"next": target, "refused": tried}, 401 if tried else 200)
-            return self._respond(request, view)
-        response = RedirectResponse(target, 303)
-        response.set_cookie(
-            COOKIE,
-            self._sessions.issue(utc_now()),
-            max_age=int(LIFETIME.total_seconds()),
-            httponly=True,
-            samesite="strict",
-            # Behind a proxy that ends TLS, only the browser's Origin tells of it.
-            secure=request.headers.get("Origin", request.url.scheme).startswith("https"),
-        )
-        return response
+        if tried and self._sessions.admits(fields.get("token", "")):
+            return _with_session(onward, self._sessions.issue(utc_now()), request)
+        if not tried and (self._session(request) or not self._sessions.needs_token):
+            return onward
+        view = View("sign_in.html", {"next": wanted, "refused": tried}, 401 if tried else 200)
+        return self._respond(request, view, None)
 
     def sign_out(self, request: Request, fields: dict[str, str]) -> Response:
         response = RedirectResponse(_SIGN_IN, 303)
@@ -141,12 +135,11 @@ class _Gate:
         if not same(fields.get("csrf", ""), self._sessions.form_token(session)):
             raise Forbidden("this form is from an earlier session or another site. Reload it and try again.")
 
-    def _respond(self, request: Request, reply: Reply) -> Response:
+    def _respond(self, request: Request, reply: Reply, session: str | None) -> Response:
         if isinstance(reply, Unchanged):
             return Response(status_code=204)
         if isinstance(reply, Redirect):
             return RedirectResponse(reply.address, 303)
-        session = self._session(request)
         html = rendering.render(
             reply,
             path=request.url.path,
@@ -157,6 +150,19 @@ class _Gate:
             held=review.count(self._hawkins) if session and reply.status == 200 else 0,
         )
         return Response(html.encode(errors="replace"), reply.status, media_type="text/html")
+
+
+def _with_session(response: Response, session: str, request: Request) -> Response:
+    response.set_cookie(
+        COOKIE,
+        session,
+        max_age=int(LIFETIME.total_seconds()),
+        httponly=True,
+        samesite="strict",
+        # Behind a proxy that ends TLS, only the browser's Origin tells of it.
+        secure=request.headers.get("Origin", request.url.scheme).startswith("https"),
+    )
+    return response
 
 
 async def _form(request: Request) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Paging through memory as the operator. Each page starts from a key, so the last costs what the first does."""
+"""Paging through memory as the operator. Each page starts from a key, and never from an offset."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -45,4 +45,6 @@ class Sessions:
     @cached_property
     def _key(self) -> bytes:
         # A person may have chosen the token, so a leaked cookie must not make guessing it cheap.
-        return hashlib.scrypt((self._token or "").encode(), salt=b"hawkins dashboard", n=2**14, r=8, p=1)
+        return hashlib.scrypt(
+            (self._token or "").encode(errors="replace"), salt=b"hawkins dashboard", n=2**14, r=8, p=1
+        )
