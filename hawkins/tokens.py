@@ -12,6 +12,7 @@ from hawkins_core.db import Database
 from hawkins_core.db.tables.tokens import tokens
 from hawkins_core.errors import InvalidInput, NotFound
 from hawkins_core.token_file import PREFIX, new_token
+from vecna import access
 
 _AGENT_LENGTH = 64
 _FIELDS = sa.select(
@@ -23,11 +24,9 @@ _HOLDER = sa.select(tokens.c.agent, tokens.c.read_only).where(
 
 
 @dataclass(frozen=True, slots=True)
-class Caller:
+class Caller(access.Caller):
     """`agent` is None for the operator, whose token may also speak for an agent."""
 
-    agent: str | None = None
-    read_only: bool = False
     by_operator_token: bool = True
 
 

@@ -1,7 +1,7 @@
 """What a route is made of. The router and the OpenAPI document are both built from these."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,18 +12,14 @@ from hawkins_core.errors import HawkinsError
 
 JSON = b"application/json; charset=utf-8"
 TEXT = b"text/plain; charset=utf-8"
-LINES = b"application/x-ndjson"
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """`rest` holds the further chunks of a reply that is streamed."""
-
     body: bytes
     status: int = 200
     media_type: bytes = JSON
     headers: tuple[tuple[bytes, bytes], ...] = ()
-    rest: Iterator[bytes] | None = None
 
     @classmethod
     def of(cls, result: Result, status: int = 200) -> "Reply":
@@ -53,5 +49,7 @@ class Endpoint:
     writes: bool = False
     tool: str | None = None
     """The tool that does the same. An agent for which that is turned off is refused here too."""
+    permit: Callable[[Call], None] | None = None
+    """Raises if the caller may not use the route. It runs before the arguments are looked at."""
     replies: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)
     """For OpenAPI: the schema of each media type, by status. The default is any JSON object."""

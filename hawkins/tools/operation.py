@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
-from pydantic.alias_generators import to_camel, to_snake
+from pydantic.alias_generators import to_camel
 
 from hawkins.tokens import Caller
 from hawkins.tools.schemas import plain_schema
@@ -19,9 +20,6 @@ if TYPE_CHECKING:
 
 Result = Mapping[str, object] | str
 """A JSON object, or text that is meant for a prompt."""
-
-_CODED = ("topic", "content", "source_agent", "sub_topic", "importance", "linear_ref", "format", "scope", "kind")
-_CODES = {name: f"bad_{name}" for name in _CODED} | {"limit": "bad_int", "query": "missing_query"}
 
 
 def _whole(value: object) -> object:
@@ -55,7 +53,27 @@ class Arguments(BaseModel):
             place = [str(part) for part in first["loc"] if "[" not in str(part)] or ["arguments"]
             reason = first["msg"].removeprefix("Value error, ")
             message = "is required" if first["type"] == "missing" else f"is not valid: {reason}"
-            raise InvalidInput(f"{'.'.join(place)} {message}", code=_CODES.get(to_snake(place[0]))) from None
+            raise InvalidInput(f"{'.'.join(place)} {message}") from None
+
+
+class Relayed(Arguments):
+    """Arguments for a library method that checks them itself, so that every surface gives the same errors.
+
+    The fields only describe them. An argument that was not given is None.
+    """
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        given = cls.__new__(cls)
+        for name, alias in _spellings(cls):
+            value = values.get(name)
+            vars(given)[name] = values.get(alias) if value is None else value
+        return given
+
+
+@cache
+def _spellings(model: type[Arguments]) -> tuple[tuple[str, str], ...]:
+    return tuple((name, to_camel(name)) for name in model.model_fields)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +90,7 @@ class Call:
 
     @property
     def hive(self) -> "Hive":
-        return self.hawkins.hive if self.agent is None else self.hawkins.hive.as_agent(self.agent)
+        return self.hawkins.hive.view(self.caller)
 
     @property
     def ledger(self) -> "Ledger":
@@ -80,10 +98,6 @@ class Call:
 
     def allows(self, tool: str) -> bool:
         return self.policy.allows(tool, self.agent)
-
-    def require_writer(self) -> None:
-        if self.caller.read_only:
-            raise Forbidden("this token is read-only. Ask the operator for another.", code="read_only")
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,11 +124,14 @@ class Operation:
             "readOnly": not self.writes,
         }
 
-    def run(self, call: Call, values: Mapping[str, Any]) -> Result:
+    def permit(self, call: Call) -> None:
         if not call.allows(self.name):
             raise disabled(self.name)
         if self.writes:
-            call.require_writer()
+            call.caller.require_writer()
+
+    def run(self, call: Call, values: Mapping[str, Any]) -> Result:
+        self.permit(call)
         return self.function(call, self.arguments.parse(values))
 
 

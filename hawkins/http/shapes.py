@@ -1,0 +1,80 @@
+"""The JSON Schemas of replies, for the OpenAPI document. The tests hold real replies to them."""
+
+from typing import Any
+
+Schema = dict[str, Any]
+
+STRING: Schema = {"type": "string"}
+MAYBE_STRING: Schema = {"type": ["string", "null"]}
+INTEGER: Schema = {"type": "integer"}
+BOOLEAN: Schema = {"type": "boolean"}
+OBJECT: Schema = {"type": "object"}
+
+
+def record(optional: Schema | None = None, **required: Schema) -> Schema:
+    return {"type": "object", "properties": required | (optional or {}), "required": list(required)}
+
+
+def array(items: Schema) -> Schema:
+    return {"type": "array", "items": items}
+
+
+def json(schema: Schema) -> Schema:
+    return {"application/json": schema}
+
+
+def ok(**fields: Schema) -> dict[int, Schema]:
+    return {200: json(record(None, **fields))}
+
+
+_NAMED_WHEN_SET = ("source", "supersedes", "supersededBy", "changedBy", "reason", "heldReason")
+COMPONENTS = {
+    "Error": record({"currentId": MAYBE_STRING}, error=STRING, code=STRING),
+    "Fragment": record(
+        dict.fromkeys(_NAMED_WHEN_SET, STRING)
+        | {"origin": OBJECT, "score": {"type": "number"}, "explanation": OBJECT},
+        fragmentId=STRING,
+        topic=STRING,
+        subTopic=MAYBE_STRING,
+        content=STRING,
+        sourceAgent=STRING,
+        importance=INTEGER,
+        linearTicketRef=MAYBE_STRING,
+        isDeprecated=BOOLEAN,
+        createdAt=STRING | {"format": "date-time"},
+        kind=STRING,
+        scope={"anyOf": [{"enum": ["fleet", "private"]}, array(STRING)]},
+        project=STRING,
+        user=STRING,
+        thread=MAYBE_STRING,
+        expiresAt=MAYBE_STRING | {"format": "date-time"},
+    ),
+}
+ERROR: Schema = {"$ref": "#/components/schemas/Error"}
+FRAGMENT: Schema = {"$ref": "#/components/schemas/Fragment"}
+FRAGMENTS = array(FRAGMENT)
+TEXT = {"text/plain": STRING}
+
+_HEALTH = record(ok=BOOLEAN, db={"enum": ["up", "down"]}, version=STRING)
+_CONNECTED = record(
+    fragment=FRAGMENT, deduplicated=BOOLEAN, similar=FRAGMENTS, redacted=array(STRING), held=BOOLEAN
+)
+_BINDING = record(agent=MAYBE_STRING, project=STRING, user=STRING)
+_TOOL = record(name=STRING, group=STRING, description=STRING, inputSchema=OBJECT, readOnly=BOOLEAN)
+
+HEALTH = {200: json(_HEALTH), 503: json(_HEALTH)}
+CONNECTED = {200: json(_CONNECTED), 201: json(_CONNECTED)}
+RECALLED = {200: json(record(topic=STRING, count=INTEGER, fragments=FRAGMENTS)) | TEXT}
+FOUND = ok(query=STRING, count=INTEGER, fragments=FRAGMENTS, mode=STRING)
+ONE_FRAGMENT = {200: json(FRAGMENT)}
+LISTED = ok(count=INTEGER, fragments=FRAGMENTS)
+EVOLVED = ok(deprecated=FRAGMENT, replacement=FRAGMENT, redacted=array(STRING), held=BOOLEAN)
+FORGOTTEN = ok(forgotten=array(STRING), scrubbed=BOOLEAN, outOfReach=array(STRING))
+IMPORTED = ok(added=INTEGER, skipped=INTEGER, held=INTEGER, redacted=INTEGER)
+PAGE = ok(fragments=FRAGMENTS, cursor=MAYBE_STRING)
+SECTIONS = ok(sections=OBJECT | {"additionalProperties": STRING})
+BINDING = {200: json(_BINDING)}
+BINDINGS = ok(bindings=array(_BINDING))
+PLAIN_TEXT = {200: TEXT}
+TOOLS = ok(tools=array(_TOOL))
+TOOL_RESULT = {200: json(OBJECT) | TEXT}

@@ -1,0 +1,44 @@
+"""The tools over HTTP: one route for each operation of the table."""
+
+from typing import NoReturn
+
+from pydantic import Field
+
+from hawkins.http import shapes
+from hawkins.http.endpoint import Endpoint
+from hawkins.tools.operation import Call, Operation, Relayed, Result
+from hawkins.tools.policy import no_such_tool
+from hawkins.tools.table import OPERATIONS
+from hawkins_core.errors import NotFound
+
+
+class Named(Relayed):
+    name: str = Field(description="The tool's name.")
+
+
+def list_tools(call: Call, _: None) -> Result:
+    offered = call.policy.offered(call.agent, read_only=call.caller.read_only)
+    return {"tools": [operation.to_json() for operation in offered]}
+
+
+def _unknown(_: Call, given: Named) -> NoReturn:
+    raise NotFound(no_such_tool(given.name), code="unknown_tool")
+
+
+def _route(operation: Operation) -> Endpoint:
+    return Endpoint(
+        "POST",
+        f"/v1/tools/{operation.name}",
+        operation.description,
+        operation.function,
+        body=operation.arguments,
+        permit=operation.permit,
+        replies=shapes.TOOL_RESULT,
+    )
+
+
+UNKNOWN_TOOL = Endpoint("POST", "/v1/tools/{name}", "A tool that does not exist.", _unknown, query=Named)
+ENDPOINTS = (
+    Endpoint("GET", "/v1/tools", "List the tools that the caller has.", list_tools, replies=shapes.TOOLS),
+    *map(_route, OPERATIONS.values()),
+)

@@ -1,0 +1,87 @@
+"""Which tools a caller has.
+
+The server's settings have the last word on what is off. A host, such as the OpenClaw plugin, may send
+choices of its own: they can turn tools off and, with the operator's token, turn on those off by default.
+"""
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from hawkins.tools.operation import Operation
+from hawkins.tools.table import GROUPS, OFF_BY_DEFAULT, OPERATIONS
+from hawkins_core.errors import InvalidInput, SettingsError
+from hawkins_core.settings import Settings
+from hawkins_core.settings.server import ToolChoice
+
+_NAMES = frozenset({*OPERATIONS, *GROUPS, "all"})
+
+
+class Choices(ToolChoice):
+    """Choices for everyone, and for single agents."""
+
+    agents: Mapping[str, ToolChoice] = {}
+
+    def verdict(self, tool: str, agent: str | None) -> bool | None:
+        """An agent's choice before everyone's, and a name before a group. Off wins a tie."""
+        own = None if agent is None else self.agents.get(agent)
+        for choice in (own, self) if own else (self,):
+            for name in (tool, OPERATIONS[tool].group, "all"):
+                if name in choice.disabled_tools:
+                    return False
+                if name in choice.enabled_tools:
+                    return True
+        return None
+
+    def unknown(self) -> str | None:
+        """A complaint about the first name that is neither a tool nor a group."""
+        for choice in (self, *self.agents.values()):
+            for name in (*choice.enabled_tools, *choice.disabled_tools):
+                if name not in _NAMES:
+                    return f"{no_such_tool(name)} The groups are {', '.join(GROUPS)} and all."
+        return None
+
+
+def no_such_tool(name: str) -> str:
+    guesses = difflib.get_close_matches(name[:64], _NAMES, 1)
+    return f"there is no tool {name[:64]!r}." + (f" Did you mean {guesses[0]}?" if guesses else "")
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    server: Choices
+    host: Choices | None = None
+    host_is_operator: bool = False
+
+    @classmethod
+    def configured(cls, settings: Settings) -> "Policy":
+        choices = Choices(
+            enabled_tools=settings.hawkins_enabled_tools,
+            disabled_tools=settings.hawkins_disabled_tools,
+            agents=settings.hawkins_agent_tools,
+        )
+        if complaint := choices.unknown():
+            places = "HAWKINS_ENABLED_TOOLS, HAWKINS_DISABLED_TOOLS or HAWKINS_AGENT_TOOLS"
+            raise SettingsError(f"in {places}, {complaint}", code="unknown_tool")
+        return cls(choices)
+
+    def with_host(self, choices: Choices, *, is_operator: bool) -> "Policy":
+        if complaint := choices.unknown():
+            raise InvalidInput(f"in enabledTools or disabledTools, {complaint}", code="unknown_tool")
+        return replace(self, host=choices, host_is_operator=is_operator)
+
+    def forbids(self, tool: str, agent: str | None) -> bool:
+        """Whether someone turned the tool off, as opposed to its being off by default."""
+        hosts = self.host.verdict(tool, agent) if self.host else None
+        return hosts is False or self.server.verdict(tool, agent) is False
+
+    def allows(self, tool: str, agent: str | None) -> bool:
+        if self.forbids(tool, agent):
+            return False
+        if OPERATIONS[tool].group not in OFF_BY_DEFAULT or self.server.verdict(tool, agent):
+            return True
+        return bool(self.host and self.host_is_operator and self.host.verdict(tool, agent))
+
+    def offered(self, agent: str | None, *, read_only: bool) -> list[Operation]:
+        usable = (operation for operation in OPERATIONS.values() if not (read_only and operation.writes))
+        return [operation for operation in usable if self.allows(operation.name, agent)]

@@ -1,0 +1,233 @@
+"""The tools that record work and find it again after a crash."""
+
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from hawkins.tools.operation import Arguments, Call, Operation, Result, Whole
+from vines.values import RunDetail
+
+
+class OfRun(Arguments):
+    orchestration_id: str = Field(description="The run's id.")
+
+
+class Triage(Arguments):
+    objective_summary: str = Field(description="What the work should achieve, in one sentence.")
+    linear_parent_id: str | None = Field(None, description="Its Linear ticket, such as `ENG-42`.")
+    orchestration_id: str | None = Field(None, description="An id of your own. By default one is made.")
+
+
+class Start(OfRun):
+    last_agent_active: str | None = Field(None, description="The agent that is working on it.")
+
+
+class SetState(Start):
+    state: Literal["init", "planning", "executing", "success", "failed"] = Field(description="The new state.")
+
+
+class Attach(OfRun):
+    linear_parent_id: str = Field(description="The Linear ticket, such as `ENG-42`.")
+
+
+class Recover(Arguments):
+    mark_orphaned_as_failed: bool | None = Field(
+        None, description="Fail the runs whose Linear ticket was deleted. Only if the user asks."
+    )
+    done_state_names: list[str] | None = Field(
+        None, max_length=100, description="Names of Linear states that count as done."
+    )
+
+
+class PlanStep(Arguments):
+    # Other keys go on to the ledger, so that a `run` is refused there and never dropped in silence.
+    model_config = ConfigDict(extra="allow")
+
+    id: str = Field(description="A short name, unique in the plan.")
+    message: str | None = Field(None, description="What to do in this step.")
+    approval: str | None = Field(None, description="In place of `message`: a question for the operator.")
+    agent: str | None = Field(None, description="The agent that you will hand it to.")
+    needs: list[str] | None = Field(
+        None, description="The steps that must finish first. By default the one above, and `[]` for none."
+    )
+    retries: Whole | None = Field(None, ge=0, description="How often it may fail and be tried again.")
+
+
+class Plan(Arguments):
+    model_config = ConfigDict(extra="allow")
+
+    objective: str | None = Field(None, description="The goal. Needed unless `orchestrationId` is given.")
+    steps: list[PlanStep] = Field(min_length=1, description="The steps, in order.")
+    topic: str | None = Field(None, description="The memory topic to brief steps from, and to learn into.")
+    key: str | None = Field(None, description="A name for this work. The same key gives the same run again.")
+    linear: bool | None = Field(None, description="Mirror the run to Linear.")
+    orchestration_id: str | None = Field(None, description="A run from vines_triage to give the steps to.")
+
+
+class FinishStep(OfRun):
+    step_id: str = Field(description="The step's id.")
+    output: Any = Field(
+        None, description="What the step produced, as text or JSON. Later steps are given it."
+    )
+    error: str | None = Field(None, description="Only if the step failed: why.")
+    lessons: list[str] | None = Field(None, description="What a later run should know, one sentence each.")
+    used: list[str] | None = Field(None, description="The ids of the brief's fragments that you applied.")
+
+
+def triage(call: Call, given: Triage) -> Result:
+    run = call.ledger.start(
+        given.objective_summary, linear_parent=given.linear_parent_id, run_id=given.orchestration_id
+    )
+    return {"orchestrationId": run.id, "state": run.state, "row": run.to_row()}
+
+
+def start(call: Call, given: Start) -> Result:
+    run = call.ledger.set_state(given.orchestration_id, "executing", last_agent=given.last_agent_active)
+    return {"ok": True, "state": run.state, "orchestrationId": run.id}
+
+
+def set_state(call: Call, given: SetState) -> Result:
+    run = call.ledger.set_state(given.orchestration_id, given.state, last_agent=given.last_agent_active)
+    return {"ok": True, "orchestrationId": run.id, "state": run.state}
+
+
+def attach(call: Call, given: Attach) -> Result:
+    run = call.ledger.attach_linear_parent(given.orchestration_id, given.linear_parent_id)
+    return {"ok": True, "orchestrationId": run.id, "linearParentId": run.linear_parent}
+
+
+def status(call: Call, given: OfRun) -> Result:
+    ledger = call.ledger
+    if not (run := ledger.get(given.orchestration_id)):
+        return {"row": None}
+    if run.kind == "record":
+        return {"row": run.to_row()}
+    return {"row": run.to_row(), "steps": _progress(ledger.show(run.id))["steps"]}
+
+
+def recover(call: Call, given: Recover) -> Result:
+    from hawkins.learning.handover import with_handover
+    from vines import recovery
+
+    if given.mark_orphaned_as_failed:
+        call.caller.require_writer()
+    report = recovery.recover(
+        call.hawkins.ledger,
+        agent=call.agent,
+        mark_orphaned_failed=bool(given.mark_orphaned_as_failed),
+        done_state_names=tuple(given.done_state_names or ()),
+    )
+    return with_handover(report, call.ledger, call.hive)
+
+
+def plan(call: Call, given: Plan) -> Result:
+    outline = given.model_dump(exclude={"key", "orchestration_id"}, exclude_none=True)
+    return _progress(call.ledger.plan(outline, key=given.key, run_id=given.orchestration_id))
+
+
+def next_step(call: Call, given: OfRun) -> Result:
+    return call.ledger.next_step(given.orchestration_id).to_json()
+
+
+def finish_step(call: Call, given: FinishStep) -> Result:
+    detail = call.ledger.finish_step(
+        given.orchestration_id,
+        given.step_id,
+        output=given.output,
+        error=given.error or None,
+        lessons=given.lessons or (),
+        used=given.used or (),
+    )
+    return _progress(detail)
+
+
+def _progress(detail: RunDetail) -> dict[str, object]:
+    steps = [{"id": step.id, "state": step.state, "attempts": step.attempts} for step in detail.steps]
+    return {"orchestrationId": detail.run.id, "state": detail.run.state, "steps": steps}
+
+
+OPERATIONS = (
+    Operation(
+        "vines_triage",
+        "vines",
+        "Open a durable record of a piece of work, in the state `init`, so that it is found again after a"
+        " crash. Call it once, before work that takes over 30 seconds or spans more than two specialities."
+        " Not for a quick answer, nor for work that already has an orchestrationId.",
+        Triage,
+        triage,
+        writes=True,
+    ),
+    Operation(
+        "vines_start",
+        "vines",
+        "Move a run to `executing`. Call it when work on a run from vines_triage begins. A run with a plan"
+        " needs no such call: vines_next_step does it.",
+        Start,
+        start,
+        writes=True,
+    ),
+    Operation(
+        "vines_set_state",
+        "vines",
+        "Set a run's state. Call it with `success` or `failed` when the work ends, or the run is reported as"
+        " unfinished for ever. `success` is final. A run with a plan ends by itself with its last step.",
+        SetState,
+        set_state,
+        writes=True,
+    ),
+    Operation(
+        "vines_attach_linear_parent",
+        "vines",
+        "Link a run to the Linear ticket that tracks it, so that recovery can tell which sub-tickets are"
+        " done. Call it once the ticket exists. It does not create one.",
+        Attach,
+        attach,
+        writes=True,
+    ),
+    Operation(
+        "vines_recover",
+        "vines",
+        "List unfinished runs, each with the point to resume from. Call it after a restart, or when you have"
+        " lost track of work in hand, not on every turn. `lookup_failed` means that Linear did not answer: it"
+        " does not mean that the ticket is gone.",
+        Recover,
+        recover,
+    ),
+    Operation(
+        "vines_status",
+        "vines",
+        "Show one run's state, and its steps if it has a plan. `row` is null if there is no such run. To find"
+        " runs whose id you do not have, use vines_recover.",
+        OfRun,
+        status,
+    ),
+    Operation(
+        "vines_plan",
+        "steps",
+        "Store a plan of several steps, so that after a crash the finished ones are not done again. Nothing"
+        " runs by itself, and a plan holds no commands: you take each step with vines_next_step, do it, and"
+        " report it with vines_finish_step. Not for work of a single step.",
+        Plan,
+        plan,
+        writes=True,
+    ),
+    Operation(
+        "vines_next_step",
+        "steps",
+        "Take the next step of a plan, with the outputs that it needs and a brief from memory. If `status` is"
+        " `resumed`, the step was begun before and never reported: check what was done before repeating it."
+        " On `waiting`, do not poll: tell the user what it waits for. On `finished`, stop.",
+        OfRun,
+        next_step,
+        writes=True,
+    ),
+    Operation(
+        "vines_finish_step",
+        "steps",
+        "Record how a step from vines_next_step ended: with `output` if it worked, or `error` if it failed."
+        " Call it as soon as the step is over, and never before. Repeating the call does no harm.",
+        FinishStep,
+        finish_step,
+        writes=True,
+    ),
+)

@@ -1,0 +1,268 @@
+"""`Hive`'s methods, as requests. What goes into a URL is checked here, and the rest by the server."""
+
+import copy
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
+
+from hawkins_core.settings import Settings
+from vecna import validation as valid
+from vecna.client.transport import Transport
+from vecna.fragment import Fragment
+from vecna.results import Binding, Connected, Evolved, Forgotten, Imported, Matches, Page
+
+T = TypeVar("T")
+
+_UPKEEP_SECONDS = 3_600
+_READ_ONLY = "x-hawkins-read-only"
+
+
+class Client:
+    """Shared memory on a server, with the methods, values and errors of `Hive`. Threads may share one.
+
+    A server that does not answer is a `ServiceError`. After five in a row, calls fail at once for 60 s.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        agent: str | None = None,
+        settings: Settings | None = None,
+        timer: Callable[[], float] = time.monotonic,
+    ) -> None:
+        """By default VECNA_URL, with VECNA_AUTH_TOKEN or else the token that a local server made."""
+        self.settings = settings or Settings.load()
+        self._headers = _identity(agent=agent)
+        self._transport = Transport(self.settings, url, token, timer)
+        self._is_view = False
+
+    @classmethod
+    def open(
+        cls, url: str | None = None, token: str | None = None, *, settings: Settings | None = None
+    ) -> Self:
+        """The same as the constructor, for code that is given either `Hive` or `Client`."""
+        return cls(url, token, settings=settings)
+
+    def as_agent(
+        self, agent: str, *, read_only: bool = False, project: str | None = None, user: str | None = None
+    ) -> Self:
+        """The same memory as one agent has it. An agent's token can name only itself."""
+        view = copy.copy(self)
+        view._headers = _identity(agent=valid.agent(agent), project=project, user=user)
+        if read_only or _READ_ONLY in self._headers:
+            view._headers[_READ_ONLY] = "1"
+        view._is_view = True
+        return view
+
+    def close(self) -> None:
+        if not self._is_view:
+            self._transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _ask(self, route: str, read: Callable[[Any], T], /, **values: object) -> T:
+        return self._transport.request(route, read, self._headers, values)
+
+    def _ask_patiently(self, route: str, read: Callable[[Any], T], /, **values: object) -> T:
+        """For work that grows with the database, which VECNA_TIMEOUT_MS would cut short."""
+        return self._transport.request(route, read, self._headers, values, patience=_UPKEEP_SECONDS)
+
+    def connect(
+        self,
+        *,
+        topic: str,
+        content: str,
+        source_agent: str | None = None,
+        sub_topic: str | None = None,
+        importance: int | None = None,
+        linear_ref: str | None = None,
+        scope: str | Sequence[str] | None = None,
+        kind: str | None = None,
+        thread: str | None = None,
+        ttl_days: float | None = None,
+    ) -> Connected:
+        """Store a fragment, once within the dedup window."""
+        valid.time_to_live(ttl_days)
+        named = {"sourceAgent": source_agent, "subTopic": sub_topic, "linearRef": linear_ref}
+        filed = {
+            "importance": importance,
+            "scope": scope,
+            "kind": kind,
+            "thread": thread,
+            "ttlDays": ttl_days,
+        }
+        text = {"topic": valid.topic(topic), "content": valid.content(content)}
+        return self._ask("POST /connect", Connected.from_json, **text, **named, **filed)
+
+    def recall(self, topic: str, *, ticket: str | None = None, limit: int | None = None) -> list[Fragment]:
+        """A topic's live fragments, the ticket's first."""
+        route, limit = f"GET /recall/{_segment(valid.topic(topic))}", valid.limit(limit)
+        ticket = valid.optional(ticket or None, "ticket", valid.NAME_LENGTH, "bad_linear_ref")
+        return self._ask(route, _fragments, ticket=ticket, limit=limit)
+
+    def search(
+        self,
+        query: str,
+        *,
+        limit: int | None = None,
+        topic: str | None = None,
+        kind: str | None = None,
+        agent: str | None = None,
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+        explain: bool = False,
+    ) -> Matches:
+        """Live fragments by relevance."""
+        filters = {"topic": topic, "kind": kind, "agent": agent, "since": since, "until": until}
+        asked = {"query": valid.query(query), "limit": valid.limit(limit), "explain": bool(explain)}
+        return self._ask("POST /search", Matches.from_json, **asked, **filters)
+
+    def context(
+        self,
+        query: str,
+        *,
+        budget: int | None = None,
+        limit: int | None = None,
+        min_score: float | None = None,
+        topic: str | None = None,
+        kind: str | None = None,
+    ) -> str:
+        """A block for a prompt. Empty when nothing is relevant."""
+        bounds = {"budget": budget, "limit": limit, "minScore": valid.min_score(min_score)}
+        return self._ask("POST /context", _text, query=valid.query(query), topic=topic, kind=kind, **bounds)
+
+    def fragment(self, fragment_id: str) -> Fragment:
+        """Any version, by its id. Raises `NotFound`."""
+        return self._ask(f"GET /fragments/{_id(fragment_id)}", Fragment.from_json)
+
+    def history(self, fragment_id: str) -> list[Fragment]:
+        """Every version of a fragment, oldest first."""
+        return self._ask(f"GET /fragments/{_id(fragment_id)}/history", _fragments)
+
+    def evolve(
+        self, fragment_id: str, *, content: str, importance: int | None = None, reason: str | None = None
+    ) -> Evolved:
+        """Replace a fragment. Raises `Conflict`, with `currentId`, if another correction came first."""
+        change = {"content": valid.content(content), "importance": importance, "reason": reason}
+        return self._ask(f"PATCH /evolve/{_id(fragment_id)}", Evolved.from_json, **change)
+
+    def share(self, fragment_id: str, scope: str | Sequence[str]) -> Fragment:
+        """Change who may see a fragment."""
+        return self._ask(f"PUT /fragments/{_id(fragment_id)}/scope", Fragment.from_json, scope=scope)
+
+    def forget(self, fragment_id: str) -> Forgotten:
+        """Erase a fragment for good."""
+        return self._ask(f"DELETE /fragments/{_id(fragment_id)}", Forgotten.from_json)
+
+    def held(self, *, limit: int | None = None) -> list[Fragment]:
+        """What waits for review."""
+        return self._ask("GET /review", _fragments, limit=valid.limit(limit))
+
+    def approve(self, fragment_id: str) -> Fragment:
+        return self._ask(f"POST /review/{_id(fragment_id)}/approve", Fragment.from_json)
+
+    def reject(self, fragment_id: str) -> Forgotten:
+        return self._ask(f"POST /review/{_id(fragment_id)}/reject", Forgotten.from_json)
+
+    def health(self) -> dict[str, Any]:
+        """Whether the server's database answers. It asks even while the breaker is open, and may close it."""
+        return self._transport.request("GET /healthz", _health, self._headers, {}, probe=True)
+
+    def stats(self) -> dict[str, Any]:
+        return self._ask("GET /stats", dict)
+
+    def catch_up(self, progress: Callable[[int, int], None] | None = None) -> int:
+        """Have the server index and embed what is pending. It reports no progress."""
+        return self._ask_patiently("POST /catch-up", lambda body: int(body["pending"]))
+
+    def prune(self) -> int:
+        return self._ask_patiently("POST /prune", lambda body: int(body["pruned"]))
+
+    def binding(self, agent: str | None = None) -> Binding:
+        return self._ask("GET /binding", Binding.from_json, agent=_agent(agent))
+
+    def bindings(self) -> list[Binding]:
+        return self._ask("GET /bindings", lambda body: list(map(Binding.from_json, body["bindings"])))
+
+    def bind(
+        self, *, agent: str | None = None, project: str | None = None, user: str | None = None
+    ) -> Binding:
+        return self._ask("PUT /binding", Binding.from_json, agent=agent, project=project, user=user)
+
+    def unbind(self, agent: str | None = None) -> Binding:
+        return self._ask("DELETE /binding", Binding.from_json, agent=_agent(agent))
+
+    def export(self) -> Iterator[Fragment]:
+        """Every version of all that the caller may see."""
+        cursor = None
+        while True:
+            page = self.export_page(cursor)
+            yield from page.fragments
+            if not (cursor := page.cursor):
+                return
+
+    def export_page(self, cursor: str | None = None) -> Page:
+        cursor = None if cursor is None else valid.fragment_id(cursor, "cursor")
+        return self._ask("GET /export", Page.from_json, cursor=cursor)
+
+    def import_batch(self, records: Sequence[Mapping[str, Any]]) -> Imported:
+        return self._ask("POST /import", Imported.from_json, records=records)
+
+    def indexed_sections(self, root: str, *, source_agent: str | None = None) -> dict[str, str]:
+        asked = {"root": valid.text(root, "path", valid.SOURCE_LENGTH), "sourceAgent": _agent(source_agent)}
+        return self._ask("GET /sections", lambda body: dict(body["sections"]), **asked)
+
+    def update_sections(
+        self,
+        *,
+        add: Sequence[Mapping[str, Any]] = (),
+        remove: Sequence[str] = (),
+        source_agent: str | None = None,
+    ) -> Imported:
+        return self._ask(
+            "PATCH /sections", Imported.from_json, add=add, remove=remove, sourceAgent=source_agent
+        )
+
+
+def _identity(**names: str | None) -> dict[str, str]:
+    return {
+        f"x-hawkins-{field}": quote(valid.text(name, field, valid.NAME_LENGTH), safe="")
+        for field, name in names.items()
+        if name is not None
+    }
+
+
+def _segment(text: str) -> str:
+    """Dots are escaped too, or the topic `..` would climb out of its route."""
+    return quote(text, safe="").replace(".", "%2E")
+
+
+def _id(fragment_id: str) -> str:
+    """An id that no fragment could have is sent as another such, to get the server's usual refusal."""
+    return _segment(valid.possible_id(fragment_id) or "0" * 37)
+
+
+def _agent(name: str | None) -> str | None:
+    return None if name is None else valid.agent(name)
+
+
+def _fragments(body: Any) -> list[Fragment]:
+    return [Fragment.from_json(each) for each in body["fragments"]]
+
+
+def _text(body: Any) -> str:
+    if not isinstance(body, str):
+        raise TypeError
+    return body
+
+
+def _health(body: Any) -> dict[str, Any]:
+    return {name: body[name] for name in ("ok", "db", "version")}
