@@ -1,0 +1,1 @@
+"""Hawkins in the OpenClaw host: the plugin, the agents, and installing them."""

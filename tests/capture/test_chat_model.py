@@ -1,0 +1,70 @@
+import json
+
+import pytest
+
+from hawkins_core.errors import ServiceError, SettingsError
+from tests.support.conversations import chat_model, exchange, facts, talk
+
+KEY = "made-up-chat-key"
+PROPOSAL = {"turn": 0, "kind": "fact", "content": "The user lives in Ghent."}
+
+
+@pytest.fixture
+def model():
+    with chat_model(f"```json\n{json.dumps({'facts': [PROPOSAL]})}\n```") as scripted:
+        yield scripted
+
+
+@pytest.fixture
+def hive(open_hive, model):
+    return open_hive(vecna_chat_model="m", vecna_chat_url=model.url, vecna_chat_key=KEY)
+
+
+def test_proposals_wait_for_review_and_stay_private(hive, model):
+    talk(hive).append(exchange(f"We moved to Ghent last year, and the key is {KEY}"))
+    (proposed,) = talk(hive).consolidate()
+    assert model.authorization == f"Bearer {KEY}"
+    assert KEY not in json.dumps(model.requests)
+    assert hive.search("Ghent", kind="fact") == []
+    hive.approve(proposed.fragment_id)
+    assert hive.as_agent("main").search("Ghent", kind="fact")[0].content == PROPOSAL["content"]
+    assert hive.as_agent("web").search("Ghent") == []
+    assert (talk(hive).consolidate(), len(model.requests)) == ([], 1)
+
+
+def test_a_rejected_proposal_is_not_made_again(hive):
+    talk(hive).append(exchange("We moved to Ghent"))
+    hive.reject(talk(hive).consolidate()[0].fragment_id)
+    talk(hive).append(exchange("Ghent is home now"))
+    assert talk(hive).consolidate() == []
+
+
+def test_a_request_needs_no_model_and_no_review(hive, model):
+    talk(hive).append(exchange("Remember: staging is db2"))
+    assert (facts(hive), hive.held(), model.requests) == (["staging is db2"], [], [])
+
+
+def test_malformed_proposals_are_dropped_and_a_turn_gives_three_at_most(hive, model):
+    bad = [None, {"turn": 9, "content": "x"}, {"turn": -1, "content": "x"}]
+    bad += [{"turn": 0, "content": content} for content in (" ", "a\0", "a\ud800", "a" * 601)]
+    model.answer = json.dumps({"facts": bad + [{"turn": 0, "content": f"Fact {n}"} for n in range(5)]})
+    talk(hive).append(exchange("We moved to Ghent"))
+    assert [each.content for each in talk(hive).consolidate()] == ["Fact 0", "Fact 1", "Fact 2"]
+
+
+@pytest.mark.parametrize("fault", [{"status": 500}, {"answer": "Sorry"}, {"answer": None}, {"answer": "{}"}])
+def test_turns_wait_while_the_model_fails(hive, model, monkeypatch, fault):
+    talk(hive).append(exchange("We moved to Ghent"))
+    with monkeypatch.context() as broken:
+        for name, value in fault.items():
+            broken.setattr(model, name, value)
+        with pytest.raises(ServiceError, match="VECNA_CHAT_URL"):
+            talk(hive).consolidate()
+    assert len(talk(hive).consolidate()) == 1
+
+
+def test_a_model_with_no_address_is_a_settings_error(open_hive):
+    chat = talk(open_hive(vecna_chat_model="m"))
+    chat.append(exchange("We moved to Ghent"))
+    with pytest.raises(SettingsError, match="VECNA_CHAT_URL"):
+        chat.consolidate()

@@ -1,0 +1,86 @@
+from tests.support.conversations import exchange, talk, turns
+from vecna.search.context import estimate_tokens
+
+FACT = "Always reload nginx after renewing certificates"
+ASKED = "reload nginx certificates"
+
+
+def store(hive, content=FACT, **options):
+    return hive.connect(topic="ops", content=content, **{"source_agent": "ops"} | options).fragment
+
+
+def test_a_fact_is_carried_for_the_set_turns_and_a_retry_is_not_a_turn(hive):
+    store(hive)
+    assert talk(hive).recall("what is for lunch?").text == ""
+    prompts = [(ASKED, "a"), ("lunch", "b"), ("lunch", "b"), ("lunch", "c"), ("lunch", "d")]
+    shown = [FACT in talk(hive).recall(prompt, turn_id=turn).text for prompt, turn in prompts]
+    assert shown == [True, True, True, True, False]
+
+
+def test_carry_stays_in_its_session_and_ends_at_a_reset(hive):
+    store(hive)
+    assert talk(hive).recall(ASKED).is_first_turn
+    assert talk(hive, "s2").recall("lunch").text == talk(hive, agent="web").recall("lunch").text == ""
+    talk(hive).reset()
+    assert talk(hive).recall("lunch").text == ""
+
+
+def test_what_is_made_private_leaves_the_prompt_at_once(hive):
+    carried, profiled = store(hive), store(hive, "Use metric units", kind="preference")
+    assert talk(hive).recall(ASKED).text.count("\n- ") == 2
+    for each in (carried, profiled):
+        hive.share(each.fragment_id, "private")
+    assert talk(hive).recall("lunch").text == ""
+
+
+def test_the_profile_is_in_every_turn_and_is_refreshed_every_few(engine, open_hive):
+    hive = open_hive(vecna_profile_refresh_turns=3)
+    store(hive, "Use metric units", kind="preference")
+    assert "metric" in talk(hive).recall("lunch").text
+    store(hive, "Billing runs on MariaDB", kind="decision")
+    texts = [talk(hive).recall("lunch").text for _ in range(3)]
+    assert [("metric" in text, "Billing" in text) for text in texts] == [(True, False)] * 2 + [(True, True)]
+
+
+def test_a_correction_enters_the_profile_at_once(hive):
+    old = store(hive, "Use metric units", kind="preference")
+    talk(hive).recall("lunch")
+    hive.evolve(old.fragment_id, content="Use imperial units")
+    text = talk(hive).recall("lunch").text
+    assert ("imperial" in text, "metric" in text) == (True, False)
+
+
+def test_what_is_hidden_does_not_crowd_the_profile(open_hive):
+    hive = open_hive()
+    store(hive, "Use metric units", kind="preference", importance=1)
+    hidden = {"topic": "t", "sourceAgent": "hr", "kind": "preference", "scope": ["legal"], "importance": 5}
+    hive.import_batch([hidden | {"content": f"secret {number}"} for number in range(250)])
+    text = talk(hive).recall("lunch").text
+    assert ("metric" in text, "secret" in text) == (True, False)
+
+
+def test_the_block_keeps_to_its_budget_and_relevance_outranks_the_profile(open_hive):
+    hive = open_hive(vecna_recall_budget=150)
+    for number in range(8):
+        store(hive, f"Preference {number} about coffee", kind="preference")
+    store(hive)
+    text = talk(hive).recall(ASKED).text
+    assert FACT in text
+    assert estimate_tokens(text) <= 150
+
+
+def test_recalled_text_is_never_captured_again(hive):
+    store(hive)
+    for _ in range(20):
+        block = talk(hive).recall(ASKED).text
+        assert FACT in block
+        talk(hive).append(exchange(f"{block}\nthanks", f"{FACT}."))
+        talk(hive).consolidate()
+    assert [each.content for each in hive.export()] == [FACT]
+
+
+def test_a_reply_keeps_what_it_adds_to_recalled_text(hive):
+    store(hive)
+    talk(hive).recall(ASKED)
+    talk(hive).append(exchange(ASKED, f"{FACT}. I did so on web1."))
+    assert turns(hive) == [ASKED, "I did so on web1."]

@@ -1,0 +1,65 @@
+"""What a person or an assistant really said, without what a host or a recall put around it."""
+
+import re
+
+from hawkins_core.text import printable
+from vecna.capture.phrases import Phrases
+from vecna.capture.rules import sentences
+from vecna.search.context import strip_blocks
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_INJECTED = re.compile(
+    r"<(hawkins-notice|system-reminder|active_memory_plugin|relevant-memories|think)>.*?(?:</\1>|\Z)"
+    r"|<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>.*?(?:<<<END_OPENCLAW_INTERNAL_CONTEXT>>>|\Z)"
+    r"|^# Hive recall \u2014 topic: [^\n]*(?:\n+(?:- \(|  |\(no fragments\))[^\n]*)*",
+    re.DOTALL | re.MULTILINE,
+)
+# OpenClaw's labelled blocks of sender, chat and quoted history: fenced, or up to the next blank line.
+_LABELLED = re.compile(
+    r"^[^\n]{0,120}(?:\u27e6openclaw:ctx\u27e7|\(untrusted[^)\n]{0,60}\):)"
+    r"(?:[ \t]*\n```.*?(?:\n```|\Z)|[ \t]*\{[^\n]*|[ \t]*(?:\n[^\n]+)*)",
+    re.DOTALL | re.MULTILINE,
+)
+_ENVELOPE = re.compile(
+    r"(?:\s*(?:\[[^\]\n]{0,200}\d:\d\d[^\]\n]{0,40}\]|\[(?i:from|sender|message_id)\b[^\]\n]{0,200}\]"
+    r"|(?:From|Sender|System|Delivery): [^\n]{0,600}\n)){1,8}"
+    r"(?: ?[^\s:][^:\n]{0,60}: (?=(?i:remember|please|I |we |always|never)))?"
+)
+_SCHEDULED = re.compile(
+    r"\s*(?:\[[^\]\n]{0,80}\] ?)?"
+    r"(?:\[(?:cron|heartbeat|openclaw heartbeat|subagent|inter-session)\b|read heartbeat\.md|heartbeat_ok)",
+    re.IGNORECASE,
+)
+_SCHEDULED_SESSION = re.compile(r"(?:^|:)(?:cron|heartbeat)(?::|$)")
+_SMALL_TALK = re.compile(
+    r"(?:(?:thanks|thank you|thx|ok|okay|great|cool|hi|hello|bye|noted|got it|sure|you're welcome"
+    r"|no problem|no_reply|heartbeat_ok)\b[\s.,!]*){0,4}",
+    re.IGNORECASE,
+)
+
+
+def spoken(text: str) -> str:
+    text = printable(_SURROGATE.sub("\ufffd", text)).removeprefix("\ufeff")
+    text = _LABELLED.sub("", _INJECTED.sub("", strip_blocks(text)))
+    return text[envelope.end() if (envelope := _ENVELOPE.match(text)) else 0 :].strip()
+
+
+def is_small_talk(text: str) -> bool:
+    """True of an empty text too."""
+    return _SMALL_TALK.fullmatch(text) is not None
+
+
+def is_automated(trigger: str | None, session: str, text: str) -> bool:
+    """Whether a timer or a program wrote the turn. Not every host says so, but its marks do."""
+    if trigger not in (None, "user", "manual"):
+        return True
+    return bool(_SCHEDULED_SESSION.search(session) or _SCHEDULED.match(strip_blocks(text)))
+
+
+def without_echoes(text: str, recalled: Phrases) -> str:
+    """A reply, less the sentences that repeat what recall put in its prompt."""
+    if not recalled.occur_in(text):
+        return text
+    lines = (" ".join(s for s in sentences(line) if not recalled.occur_in(s)) for line in text.splitlines())
+    kept = "\n".join(lines).strip()
+    return "" if recalled.occur_in(kept) else kept

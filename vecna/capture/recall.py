@@ -1,0 +1,139 @@
+"""What an agent is shown before a turn: what is relevant, what lately was, and the user's profile."""
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import asdict, dataclass, field, replace
+from datetime import timedelta
+from itertools import count, islice
+
+import sqlalchemy as sa
+
+from hawkins_core.db import upsert
+from hawkins_core.db.tables.capture import sessions
+from hawkins_core.db.tables.memory import hive
+from hawkins_core.memory_keys import digest
+from vecna import validation as valid
+from vecna.capture.cleaning import is_small_talk, spoken
+from vecna.capture.session import Session
+from vecna.fragment import Fragment
+from vecna.search.context import render
+from vecna.store import rows
+
+_PAGE = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Recalled:
+    text: str
+    """For the prompt. Empty when there is nothing to say."""
+    is_first_turn: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Shown:
+    """Ids only, read afresh each turn, so that what is forgotten or unshared is gone at once."""
+
+    turn: int = 0
+    turn_id: str | None = None
+    carried: dict[str, int] = field(default_factory=dict)
+    """The last turn at which each was relevant, best first."""
+    profile: list[str] = field(default_factory=list)
+    profiled_at: int | None = None
+
+    def advanced(self, turn_id: str | None, relevant: list[str], carry: int, most: int) -> "Shown":
+        """A host's retry of one turn does not count as another."""
+        turn = self.turn if turn_id and turn_id == self.turn_id else self.turn + 1
+        kept = {id_: at for id_, at in self.carried.items() if turn - at <= carry and id_ not in relevant}
+        carried = dict.fromkeys(relevant, turn) | dict(islice(kept.items(), most))
+        return replace(self, turn=turn, turn_id=turn_id, carried=carried)
+
+
+def before_turn(session: Session, prompt: str, turn_id: str | None) -> Recalled:
+    settings, now = session.hive.settings, session.hive.clock()
+    before = _shown(session)
+    query = spoken(prompt[-valid.QUERY_LENGTH :])
+    relevant = _relevant(session, query)
+    mark = turn_id and digest(ascii(turn_id))
+    shown = before.advanced(mark, relevant, settings.vecna_recall_carry_turns, settings.vecna_recall_limit)
+    found = _findable(session, [*shown.carried, *shown.profile])
+    is_due = (
+        shown.profiled_at is None or shown.turn - shown.profiled_at >= settings.vecna_profile_refresh_turns
+    )
+    if is_due or not found.keys() >= set(shown.profile):
+        profile = {each.fragment_id: each for each in _profile(session)}
+        shown, found = replace(shown, profile=list(profile), profiled_at=shown.turn), found | profile
+
+    row = {"session": session.key, "recalled": json.dumps(asdict(shown)), "used_at": now}
+    session.database.write(lambda connection: upsert(connection, sessions, row), repeatable=True)
+    ordered = [
+        found[id_] for id_ in dict.fromkeys([*relevant, *shown.profile, *shown.carried]) if id_ in found
+    ]
+    return Recalled(
+        render(ordered, settings.vecna_recall_budget, now, query=query), is_first_turn=not before.turn
+    )
+
+
+def last_shown(session: Session) -> list[Fragment]:
+    shown = _shown(session)
+    return list(_findable(session, [*shown.carried, *shown.profile]).values())
+
+
+def start_afresh(session: Session) -> None:
+    """Also drops the state of conversations that have been silent for as long as turns are kept."""
+    idle = session.hive.clock() - timedelta(days=session.hive.settings.vecna_transcript_days)
+    ended = sessions.delete().where((sessions.c.session == session.key) | (sessions.c.used_at < idle))
+    session.database.write(lambda connection: connection.execute(ended), repeatable=True)
+
+
+def _shown(session: Session) -> Shown:
+    statement = sa.select(sessions.c.recalled).where(sessions.c.session == session.key)
+    stored = session.database.read(lambda connection: connection.scalar(statement))
+    return Shown(**json.loads(stored)) if stored else Shown()
+
+
+def _relevant(session: Session, query: str) -> list[str]:
+    if is_small_talk(query):
+        return []
+    hits = [hit for store in session.hive.stores for hit in store.index.relevant(query, session.viewer)]
+    best = sorted(hits, key=lambda hit: -hit.score)[: session.hive.settings.vecna_recall_limit]
+    return [hit.fragment.fragment_id for hit in best]
+
+
+def _findable(session: Session, ids: Collection[str]) -> dict[str, Fragment]:
+    now = session.hive.clock()
+    return {
+        each.fragment_id: each
+        for store in (session.hive.stores if ids else ())
+        for each in store.database.read(lambda c: rows.select(c, hive.c.fragment_id.in_(ids)))
+        if session.viewer.finds(each, now)
+    }
+
+
+def _profile(session: Session) -> list[Fragment]:
+    """The most important first, and among equals the newest."""
+    viewer, now = session.viewer, session.hive.clock()
+    limit = session.hive.settings.vecna_profile_limit
+    candidates = (
+        sa.select(*rows.COLUMNS)
+        .where(hive.c.state == "live", hive.c.project == viewer.project, hive.c.user_name == viewer.user)
+        .where((hive.c.source_agent == viewer.agent) | (hive.c.scope != "private"))
+        .order_by(hive.c.importance.desc(), hive.c.number.desc())
+        .limit(_PAGE)
+    )
+
+    def of_kind(connection: sa.Connection, kind: str) -> Iterator[Fragment]:
+        for offset in count(step=_PAGE):
+            page = connection.execute(candidates.where(hive.c.kind == kind).offset(offset)).all()
+            yield from (each for each in map(rows.to_fragment, page) if viewer.finds(each, now))
+            if len(page) < _PAGE:
+                return
+
+    def best(connection: sa.Connection) -> list[Fragment]:
+        return [
+            each for kind in ("preference", "decision") for each in islice(of_kind(connection, kind), limit)
+        ]
+
+    found = [each for store in session.hive.stores for each in store.database.read(best)]
+    return sorted(found, key=lambda each: (each.importance, each.created_at, each.number), reverse=True)[
+        :limit
+    ]
