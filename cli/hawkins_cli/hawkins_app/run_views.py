@@ -1,0 +1,186 @@
+"""Runs as people read them."""
+
+import json
+import shlex
+import sys
+import textwrap
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from hawkins_cli.output import console, print_table
+from hawkins_core.clock import format_age, format_time, utc_now
+from hawkins_core.errors import HawkinsError
+from hawkins_core.text import one_line, printable
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+    from vines import Ledger, ResumePoint, RunDetail, RunInfo, Step
+
+_COLOURS = {"success": "green", "failed": "red", "running": "cyan", "waiting": "yellow", "unknown": "yellow"}
+_REFRESH_SECONDS = 0.25
+_LIVE_STEPS = 15
+_OUTPUT_LINES = 40
+
+
+def _state(state: str) -> "Text":
+    from rich.text import Text
+
+    return Text(state, style=_COLOURS.get(state, ""))
+
+
+def _short(text: str, width: int = 70) -> str:
+    line = one_line(text[: 2 * width])
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def _took(step: "Step") -> str:
+    if not step.started_at:
+        return ""
+    return f"{max(0, ((step.finished_at or utc_now()) - step.started_at).total_seconds()):.1f} s"
+
+
+def _output(step: "Step") -> str:
+    if step.output is None or isinstance(step.output, str):
+        return step.output or ""
+    return json.dumps(step.output, ensure_ascii=False)
+
+
+def print_runs(runs: Sequence["RunInfo"], unfinished: Sequence["ResumePoint"]) -> None:
+    if not runs:
+        print("No runs. `hawkins run PLAN` starts one.")
+        return
+    notes = {
+        point.run.id: f"{point.status}, {point.done}/{len(point.step_ids)}"
+        for point in unfinished
+        if point.step_ids
+    }
+    now = utc_now()
+    print_table(
+        ("id", "state", "steps", "updated", "objective"),
+        (
+            (
+                run.id,
+                _state(run.state),
+                notes.get(run.id, ""),
+                format_age(run.updated_at, now),
+                _short(run.objective),
+            )
+            for run in runs
+        ),
+    )
+
+
+def _print_head(detail: "RunDetail") -> None:
+    run = detail.run
+    print(f"{_short(run.objective, 200)}\nRun {run.id}: {run.state}")
+    if run.reason:
+        print(printable(run.reason))
+    if detail.steps:
+        print()
+        print_table(
+            ("step", "state", "attempts", "time", "result"),
+            (
+                (
+                    step.id,
+                    _state(step.state),
+                    str(step.attempts),
+                    _took(step),
+                    _short(step.error or _output(step), 50),
+                )
+                for step in detail.steps
+            ),
+        )
+        print()
+
+
+def print_summary(detail: "RunDetail") -> None:
+    _print_head(detail)
+    print_advice(detail)
+
+
+def print_advice(detail: "RunDetail") -> None:
+    run = detail.run
+    if run.finished:
+        if run.state == "failed" and detail.steps:
+            print(f"To try again: hawkins retry {run.id}")
+        return
+    for step in detail.steps:
+        name = one_line(shlex.quote(step.id))
+        if step.state == "waiting":
+            print(f"{name} asks: {_short(step.text or '', 500)}")
+            print(f"  yes: hawkins approve {run.id} {name}\n  no:  hawkins reject {run.id} {name}")
+        elif step.state == "unknown":
+            print(f"Nobody knows whether {name} did its work: {_short(step.error or '', 200)}")
+            print(f"  it did:       hawkins approve {run.id} {name}\n  run it again: hawkins retry {run.id}")
+    if run.kind == "plan":
+        print(f"A worker carries the run on, or: hawkins resume {run.id}")
+    elif run.kind == "python" and run.key:
+        print(f"Its program carries the run on, with the key {one_line(run.key)}.")
+
+
+def print_detail(detail: "RunDetail") -> None:
+    _print_head(detail)
+    run = detail.run
+    facts = {"key": run.key, "topic": run.topic, "owner": run.owner, "host": run.host, "queue": run.queue}
+    for name, value in (facts | {"last agent": run.last_agent, "Linear": run.linear_parent}).items():
+        if value:
+            print(f"{name}: {one_line(value)}")
+    for step in detail.steps:
+        if lines := printable(_output(step)).splitlines():
+            print(f"\nOutput of {one_line(step.id)}:")
+            print(textwrap.indent("\n".join(line[:2_000] for line in lines[:_OUTPUT_LINES]), "  "))
+            if len(lines) > _OUTPUT_LINES or max(map(len, lines)) > 2_000:
+                print("  … (--json gives all of it)")
+    print()
+    print_table(
+        ("time", "event", "step", "attempt", "detail"),
+        (
+            (format_time(e.at), e.kind, e.step_id or "", str(e.attempt or ""), _short(e.detail or "", 200))
+            for e in detail.history
+        ),
+    )
+    print_advice(detail)
+
+
+def _progress(detail: "RunDetail") -> "Text":
+    from rich.text import Text
+
+    steps = detail.steps
+    done = sum(step.state == "success" for step in steps)
+    text = Text(f"{_short(detail.run.objective)}\nRun {detail.run.id}: {done} of {len(steps)} steps done")
+    first = next((index for index, step in enumerate(steps) if step.state != "success"), len(steps))
+    for step in steps[max(0, min(first - 3, len(steps) - _LIVE_STEPS)) :][:_LIVE_STEPS]:
+        again = f"  attempt {step.attempts}" if step.attempts > 1 else ""
+        text.append(f"\n  {step.state:<10}", _COLOURS.get(step.state, "dim"))
+        text.append(f"{_short(step.id, 40)}  {_took(step)}{again}")
+    return text
+
+
+@contextmanager
+def live_progress(ledger: "Ledger", run_id: str) -> Iterator[None]:
+    """Drawn from the database, so that it also follows steps that another process does."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.live import Live
+
+    detail, over = ledger.show(run_id), threading.Event()
+
+    def watch(detail: "RunDetail") -> None:
+        while not over.wait(_REFRESH_SECONDS * (1 + len(detail.steps) / 200)):
+            with suppress(HawkinsError):
+                if (run := ledger.get(run_id)) and run.version != detail.run.version:
+                    detail = ledger.show(run_id)
+            live.update(_progress(detail), refresh=True)
+
+    with Live(_progress(detail), console=console(stderr=True), auto_refresh=False, transient=True) as live:
+        watcher = threading.Thread(target=watch, args=(detail,), daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            over.set()
+            watcher.join()

@@ -1,0 +1,121 @@
+"""The commands that look at runs and decide about them."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hawkins_cli.hawkins_app import run_views
+from hawkins_cli.hawkins_app.running import RunId, open_ledger
+from hawkins_cli.output import print_json
+from hawkins_cli.shell import JsonFlag
+
+if TYPE_CHECKING:
+    from vines import Ledger
+
+app = typer.Typer()
+
+StepId = Annotated[str, typer.Argument(metavar="STEP", help="The step's id.")]
+
+
+@app.command()
+def runs(
+    state: Annotated[list[str] | None, typer.Option(help="Only runs in this state. Repeatable.")] = None,
+    topic: Annotated[str | None, typer.Option(help="Only runs on this topic.")] = None,
+    limit: Annotated[int, typer.Option("--limit", "-n", help="How many runs.")] = 20,
+    as_json: JsonFlag = False,
+) -> None:
+    """List runs, the last changed first."""
+    from vines import Ledger
+
+    with Ledger.open() as ledger:
+        found = ledger.runs(states=state or (), topic=topic, limit=limit)
+        if as_json:
+            print_json([run.to_json() for run in found])
+        else:
+            run_views.print_runs(found, ledger.unfinished())
+
+
+@app.command()
+def show(run_id: RunId, as_json: JsonFlag = False) -> None:
+    """Show a run's steps, attempts, outputs and history."""
+    from vines import Ledger
+
+    with Ledger.open() as ledger:
+        detail = ledger.show(run_id)
+    if as_json:
+        print_json(detail.to_json())
+    else:
+        run_views.print_detail(detail)
+
+
+@app.command()
+def cancel(
+    run_id: RunId,
+    reason: Annotated[str | None, typer.Option(help="Kept with the run.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """End a run as failed, and stop its steps."""
+    with open_ledger() as ledger:
+        _report(ledger, ledger.cancel(run_id, reason=reason).id, "Cancelled.", as_json)
+
+
+@app.command()
+def retry(
+    run_id: RunId,
+    from_step: Annotated[
+        str | None,
+        typer.Option("--from", metavar="STEP", help="Also redo this step and all that rests on it."),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Reopen a run, so that its failed, cancelled and unknown steps run again."""
+    with open_ledger() as ledger:
+        _report(ledger, ledger.retry(run_id, from_step=from_step).id, "Reopened.", as_json)
+
+
+@app.command()
+def approve(
+    run_id: RunId,
+    step: StepId,
+    note: Annotated[str | None, typer.Option(help="Becomes the step's output.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Say yes to an approval, or that a step of unknown outcome did its work."""
+    with open_ledger() as ledger:
+        _report(ledger, ledger.approve(run_id, step, note=note).id, f"Step {step!r} counts as done.", as_json)
+
+
+@app.command()
+def reject(
+    run_id: RunId,
+    step: StepId,
+    note: Annotated[str | None, typer.Option(help="Why, kept with the step.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Say no to an approval, or fail a step of unknown outcome. The run fails."""
+    with open_ledger() as ledger:
+        _report(ledger, ledger.reject(run_id, step, note=note).id, f"Step {step!r} is rejected.", as_json)
+
+
+@app.command()
+def prune(
+    older_than: Annotated[str, typer.Option(metavar="AGE", help="Such as 90d or 12h.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Delete finished runs, with their steps, history and keys."""
+    with open_ledger() as ledger:
+        deleted = ledger.prune(older_than=older_than)
+    if as_json:
+        print_json({"deleted": deleted})
+    else:
+        print(f"Runs deleted: {deleted}.")
+
+
+def _report(ledger: "Ledger", run_id: str, done: str, as_json: bool) -> None:
+    detail = ledger.show(run_id)
+    if as_json:
+        print_json(detail.to_json())
+        return
+    print(f"{done} Run {run_id}: {detail.run.state}.")
+    if not detail.run.finished:
+        run_views.print_advice(detail)
