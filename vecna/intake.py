@@ -192,7 +192,9 @@ def screen(fragment: Fragment, secrets: Sequence[str]) -> Draft:
     if kinds:  # a mark can be longer than the secret that it replaces
         valid.content(texts["content"])
         texts = {name: text[: _FREE_TEXT[name]] for name, text in texts.items()}
-    texts["held_reason"] = texts.get("held_reason") or injection_reason(" | ".join(texts.values()))
+    was_approved = origin and origin.get("approved") is True  # in the memory that it was exported from
+    if not was_approved and not fragment.held_reason:
+        texts["held_reason"] = injection_reason(" | ".join(texts.values()))
     return Draft(replace(fragment, **texts, origin=origin), tuple(dict.fromkeys(kinds)))
 
 

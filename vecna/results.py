@@ -1,7 +1,7 @@
 """What memory's operations return. Each value's JSON form is the body of its HTTP reply."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
 from vecna.fragment import Fragment
@@ -104,18 +104,16 @@ class Matches(list[Fragment]):
         )
 
 
+@dataclass(frozen=True, slots=True)
 class _Flat:
     """For a dataclass whose fields are their own JSON."""
 
-    __slots__ = ()
-
-    def to_json(self: Any) -> dict[str, Any]:
+    def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
     @classmethod
-    def from_json(cls: Any, body: Json) -> Self:
-        value: Self = cls(**{name: body[name] for name in cls.__dataclass_fields__})
-        return value
+    def from_json(cls, body: Json) -> Self:
+        return cls(**{field.name: body[field.name] for field in fields(cls)})
 
 
 @dataclass(frozen=True, slots=True)

@@ -175,6 +175,6 @@ def fragment_id(value: object, name: str = "fragmentId") -> str:
 def possible_id(value: object) -> str | None:
     """`value` as ids are stored, or None if no fragment could have it."""
     try:
-        return fragment_id(value if isinstance(value, str) else str(value))
+        return fragment_id(str(value))
     except InvalidInput:
         return None

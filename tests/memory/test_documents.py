@@ -52,19 +52,19 @@ def test_a_long_section_is_kept_to_its_end(embedded, tmp_path):
     index_path(embedded, file)
     whole = "".join(contents(embedded.export()))
     assert (whole.count("🔥"), whole.count("word")) == (40_000, 20_000)
-    assert len(embedded.search("finale")) == 1
+    assert embedded.search("finale")[0].content.endswith("finale")
 
 
 def test_a_second_run_touches_only_what_changed(hive, docs, home):
     assert changes(index_path(hive, docs)) == (4, 0, 0)
-    (install,) = hive.search("run")
+    install = hive.search("run")[0]
     assert (install.source, install.topic, install.sub_topic) == (str(docs / "guide.md"), "guide", "Install")
     (docs / "guide.md").write_bytes(b"\xef\xbb\xbf" + GUIDE.replace("\n", "\r\n").encode())
     assert changes(index_path(hive, docs / ".." / "docs")) == (0, 4, 0)
     (docs / "guide.md").write_text(GUIDE.replace("Call it", "Phone it"))
     (docs / "notes.txt").unlink()
     assert changes(index_path(hive, docs)) == (1, 2, 2)
-    assert hive.search("run") == [install]
+    assert hive.search("run")[0] == install
     assert hive.search("call qzxnotes") == files_holding(home, "qzxnotes") == []
 
 

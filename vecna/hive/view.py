@@ -135,18 +135,14 @@ class View:
         repeatable: bool = False,
     ) -> tuple[Store, T]:
         """The only way to a fragment by id, so that what is hidden answers as what does not exist."""
+        wanted = valid.possible_id(fragment_id) or ""
 
         def attempt(connection: sa.Connection) -> list[T]:
             fragment = rows.by_id(connection, wanted, lock=lock)
             return [work(connection, fragment)] if fragment and admits(fragment) else []
 
-        if wanted := valid.possible_id(fragment_id):
-            for store in self.stores:
-                database = store.database
-                if (
-                    results := database.write(attempt, repeatable=repeatable)
-                    if lock
-                    else database.read(attempt)
-                ):
-                    return store, results[0]
+        for store in self.stores:
+            database = store.database
+            if results := database.write(attempt, repeatable=repeatable) if lock else database.read(attempt):
+                return store, results[0]
         raise NotFound("no such fragment. Check the id, or search for its text.")

@@ -69,7 +69,9 @@ def approve(connection: sa.Connection, held: Fragment) -> Fragment:
     if old and old.superseded_by != held.fragment_id:
         _require_current(connection, old)
         _retire(connection, old, held)
-    return writing.update(connection, held, held_reason=None)
+    return writing.update(
+        connection, held, held_reason=None, origin={**(held.origin or {}), "approved": True}
+    )
 
 
 def share(connection: sa.Connection, fragment: Fragment, scope: Scope) -> Fragment:

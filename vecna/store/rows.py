@@ -64,7 +64,8 @@ def by_id(connection: sa.Connection, fragment_id: str, *, lock: bool = False) ->
 
 def by_numbers(connection: sa.Connection, numbers: Iterable[int]) -> dict[int, Fragment]:
     """Those that still exist, whatever their state."""
-    found, pending = {}, iter(numbers)
+    found: dict[int, Fragment] = {}
+    pending = iter(numbers)
     while batch := list(islice(pending, _NUMBERS_AT_ONCE)):
         found |= {row[0]: to_fragment(row) for row in connection.execute(_BY_NUMBERS, {"numbers": batch})}
     return found

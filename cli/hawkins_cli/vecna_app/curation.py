@@ -65,7 +65,9 @@ def forget(
         str | None, typer.Option("--query", "-q", help="List candidates instead, and ask about each.")
     ] = None,
     limit: Limit = _CANDIDATES,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Erase every candidate without asking.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Erase those that hold all its words, unasked.")
+    ] = False,
     as_agent: AsAgent = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -81,7 +83,7 @@ def forget(
         else:
             candidates = memory.search(query or "", limit=limit)
             listed = {"candidates": [each.to_json() for each in candidates]}
-            forgotten = _forget_each(memory, _confirmed(candidates, yes, as_json))
+            forgotten = _forget_each(memory, _confirmed(candidates, query or "", yes, as_json))
     if wants_json(as_json):
         print_json(forgotten.to_json() | listed)
     elif forgotten.fragment_ids:
@@ -93,16 +95,18 @@ def forget(
         say("warning: another process kept the text in SQLite's log. Run `vecna prune` to clear it.")
 
 
-def _confirmed(candidates: "list[Fragment]", yes: bool, as_json: bool) -> "list[Fragment]":
-    can_ask = sys.stdin.isatty() and not wants_json(as_json)
+def _confirmed(candidates: "list[Fragment]", query: str, yes: bool, as_json: bool) -> "list[Fragment]":
+    """Search also returns what is merely nearest, so --yes needs the query's very words."""
+    can_ask = not yes and sys.stdin.isatty() and not wants_json(as_json)
     chosen = []
     for candidate in candidates:
         if not wants_json(as_json):
             show_fragment(candidate)
-        if yes or (can_ask and typer.confirm("Erase it for good?")):
+        is_literal = all(word in candidate.content.casefold() for word in query.casefold().split())
+        if (yes and is_literal) or (can_ask and typer.confirm("Erase it for good?")):
             chosen.append(candidate)
-    if candidates and not yes and not can_ask:
-        say("note: nothing was erased. Forget one by its id, or add --yes to erase all of these.")
+    if len(chosen) < len(candidates) and not can_ask:
+        say("note: candidates were kept. Forget one by its id. --yes erases those that hold every word.")
     return chosen
 
 

@@ -22,7 +22,7 @@ def say(text: str) -> None:
     print(one_line(text), file=sys.stderr)
 
 
-def show_list(fragments: "Sequence[Fragment]", as_json: bool, **heading: object) -> None:
+def show_list(fragments: "Sequence[Fragment]", as_json: bool, /, **heading: object) -> None:
     if wants_json(as_json):
         print_json(heading | {"count": len(fragments), "fragments": [each.to_json() for each in fragments]})
         return

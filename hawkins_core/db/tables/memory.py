@@ -36,6 +36,7 @@ hive = table(
     sa.CheckConstraint("state IN ('live', 'held', 'retired')", name="ck_hive_state"),
     sa.Index("ix_hive_fragment_id", "fragment_id", unique=True),
     sa.Index("ix_hive_dedup_key", "dedup_key", unique=True),
+    sa.Index("ix_hive_kind", "kind", "importance"),
     sa.Index("ix_hive_state", "state", "expires_at"),
 )
 """Every version of every fragment. `retired` is superseded, or expired and taken off the shelves."""

@@ -47,6 +47,7 @@ def upgrade() -> None:
         sa.CheckConstraint("state IN ('live', 'held', 'retired')", name="ck_hive_state"),
         sa.Index("ix_hive_fragment_id", "fragment_id", unique=True),
         sa.Index("ix_hive_dedup_key", "dedup_key", unique=True),
+        sa.Index("ix_hive_kind", "kind", "importance"),
         sa.Index("ix_hive_state", "state", "expires_at"),
     )
     shelves = steps.create_table(
