@@ -16,6 +16,7 @@ _REMEMBERED = 12
 _FADING = 0.8  # advice goes stale, so each verdict counts this much of the one after it
 _ASSUMED_HELPED, _ASSUMED_FAILED = 3.0, 1.0  # untried advice is presumed good, so it gets its turn
 _REPEATED_FAILURE = 0.55  # one failure may be chance; each further one in a row is a sign
+_THIRD_STRIKE = 0.25  # from then on, even a much weaker match that is untried goes first
 
 
 def standing(recent: Sequence[bool]) -> float:
@@ -25,7 +26,8 @@ def standing(recent: Sequence[bool]) -> float:
     helped = sum(weight for weight, verdict in zip(weights, recent, strict=True) if verdict)
     rate = (helped + _ASSUMED_HELPED) / (sum(weights) + assumed)
     in_a_row = len(list(takewhile(lambda verdict: not verdict, recent)))
-    return rate / (_ASSUMED_HELPED / assumed) * _REPEATED_FAILURE ** max(0, in_a_row - 1)
+    streak = _REPEATED_FAILURE ** max(0, in_a_row - 1) * (_THIRD_STRIKE if in_a_row >= 3 else 1)
+    return rate / (_ASSUMED_HELPED / assumed) * streak
 
 
 def judge(connection: sa.Connection, number: int, occasion: str, *, helped: bool) -> None:

@@ -22,7 +22,9 @@ _NAMESPACE = uuid.UUID("7d1c2f0e-6b4a-4c57-9d38-52a1e0c9b6f4")
 
 def texts(event: Event) -> list[str]:
     """A run with no topic did not ask for lessons, so only those that were handed in count."""
-    handed_in = [lesson for text in event.lessons if (lesson := replies.as_lesson(text))]
+    # A plan's step hands in a file, with a lesson on each line.
+    given = "\n".join(event.lessons).splitlines() if event.run.kind == "plan" else event.lessons
+    handed_in = [lesson for text in given if (lesson := replies.as_lesson(text))]
     in_reply = replies.lesson_lines(event.output or "") if event.run.topic else []
     return list(dict.fromkeys([*handed_in, *in_reply]))[:MOST_LESSONS]
 

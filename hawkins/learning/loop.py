@@ -74,7 +74,7 @@ class Learning:
         elif event.kind in ("step_finished", "step_failed", "step_interrupted", "step_cancelled"):
             if can_fetch:
                 uses.end(connection, at)
-            if event.kind in ("step_finished", "step_failed"):
+            if event.kind in ("step_finished", "step_failed") and not event.crashed:
                 self._learn(connection, event, at, may_have_read=can_fetch or bool(event.run.topic))
 
     def _learn(

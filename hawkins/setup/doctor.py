@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from hawkins.openclaw import wiring
 from hawkins.setup import storage
 from hawkins.setup.checks import Check
+from hawkins.tools.policy import Policy
 from hawkins_core.clock import format_age, utc_now
 from hawkins_core.db import Database
 from hawkins_core.errors import HawkinsError
@@ -79,6 +80,7 @@ def _linear(settings: Settings) -> Iterator[Check]:
 
 
 def _server(settings: Settings) -> Iterator[Check]:
+    Policy.configured(settings)  # raises for a tool's name that would keep the server from starting
     if not settings.model_fields_set & {"vecna_url", "vecna_auth_token"}:
         yield Check("server", "skip", "not used, as neither VECNA_URL nor VECNA_AUTH_TOKEN is set")
         return

@@ -8,6 +8,7 @@ from hawkins_core.errors import NotFound
 from hawkins_core.settings import Settings
 from tests.support.serving import serving
 from vecna.search.context import estimate_tokens
+from vines import current_step
 from vines.recovery import recover
 
 
@@ -224,3 +225,16 @@ def test_a_sensitive_agent_learns_into_its_own_database_even_after_a_crash(engin
             hawkins.learning.feedback(advice.fragment_id, helped=False, agent="web")
     with Hawkins.open() as main_only:
         assert contents(main_only.hive) == []
+
+
+def test_a_python_step_can_ask_for_its_brief_and_leave_a_lesson(hawkins, advise, tally):
+    advice = advise("Deploy billing with --migrate")
+
+    def ship():
+        current_step().learn("Warm the cache.")
+        return {"followed": [advice]} if advice in current_step().brief else None
+
+    with hawkins.ledger.run("Deploy billing", topic="deploys") as run:
+        run.step("ship", ship)
+    assert tally(advice) == (1, 0)
+    assert "Warm the cache." in contents(hawkins.hive)

@@ -40,7 +40,7 @@ def test_one_failure_is_a_small_setback_and_three_are_a_large_one():
     assert standing([]) == 1
     assert standing([False]) == pytest.approx(0.8)
     assert standing([False] + [True] * 5) > 0.95
-    assert standing([False] * 3) < 0.2
+    assert standing([False] * 3) < 0.05
 
 
 def test_advice_that_goes_stale_sinks_however_long_it_was_good():
