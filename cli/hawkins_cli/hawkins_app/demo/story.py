@@ -71,7 +71,7 @@ class Stage:
 
 
 def _say(text: str) -> None:
-    console().print(Text(f"\n{text}", "bold"))
+    console().print(Text(f"\n{text}", "bold"), soft_wrap=True)
 
 
 def tell() -> None:

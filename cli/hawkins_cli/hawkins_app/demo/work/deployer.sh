@@ -1,5 +1,5 @@
 # A script in place of a model: its task and its brief come on stdin, and its reply goes to stdout.
-advice=$(grep -B1 'migrations before' | grep -oE '[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}' | head -n 1)
+advice=$(grep 'migrations before' | grep -oE '[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}' | head -n 1)
 
 if [ -n "$advice" ]; then
   echo "Deployed at the first try, following $advice."
