@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.fake_linear import FakeLinear
+from vines import Ledger
 
 
 @pytest.fixture
@@ -25,6 +26,25 @@ def linear_json():
         path = Path.home() / ".openclaw" / "linear.json"
         path.parent.mkdir(exist_ok=True)
         path.write_text(json.dumps(fields, indent=2))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def ledger(linear, engine):
+    with Ledger.open() as opened:
+        yield opened
+
+
+@pytest.fixture
+def plan_file(tmp_path):
+    """Writes a plan whose steps are the given shell commands, by id."""
+
+    def write(objective="Ship it", *, steps, **options):
+        path = tmp_path / "plan.json"
+        listed = [{"id": id_, "run": command} for id_, command in steps.items()]
+        path.write_text(json.dumps({"objective": objective, "steps": listed, **options}))
         return path
 
     return write

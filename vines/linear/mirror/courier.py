@@ -33,7 +33,7 @@ class Courier:
         self._hurry = False
         self._hurried_passes = 0
         self._paused_until = 0.0
-        """After an outage nothing is sent before this, however much someone hurries."""
+        """After a failure nothing is sent before this, however much someone hurries."""
         self._client: LinearClient | None = None
         self._drainer: Drainer | None = None
         self._thread = threading.Thread(target=self._work, name="linear-mirror", daemon=True)
@@ -116,7 +116,7 @@ class Courier:
         """Drain once, and say how long to pause."""
         with self._changed:
             run_ids = None if self._everything else list(self._watched)
-        failures, outage = drainer.failures, None
+        outage = None
         try:
             if run_ids is None or run_ids:
                 outage = drainer.drain(run_ids, impatient=impatient)
@@ -124,8 +124,7 @@ class Courier:
         except DatabaseError:
             return _IDLE_POLL_SECONDS  # the ledger's own calls report this to the user
         self._hurried_passes += impatient
-        if drainer.failures and drainer.failures != failures:
-            self._paused_until = time.monotonic() + (backoff(1, outage) if outage else 1)
+        self._paused_until = drainer.failed_at + (backoff(1, outage) if outage else 1)
         if outage:
             return backoff(drainer.failures, outage)
         return _POLL_SECONDS if self._watched else _IDLE_POLL_SECONDS

@@ -45,7 +45,7 @@ class Drainer:
         self._errors = 0
         self.failures = 0
         """How many writes have failed since one last went through."""
-        self.delivered_at = 0.0
+        self.failed_at = 0.0
 
     def drain(self, run_ids: Collection[str] | None, *, impatient: bool) -> Failure | None:
         """One pass over the writes that are due, or over all if `impatient`. Returns what cut it short."""
@@ -69,24 +69,27 @@ class Drainer:
         self._database.write(lambda connection: connection.execute(statement), repeatable=True)
 
     def _drain_run(self, run_id: str, impatient: bool) -> Failure | None:
-        last_id = 0
+        last_id, passing = 0, False
         while write := self._next(run_id, last_id, impatient):
             last_id = write.id
+            if passing and write.aside:
+                continue  # so that a few writes that keep failing cannot use up the pass
             outcome = self._sender.send(write)
             if self._stop.is_set() or not self._settle(write, outcome):
                 break
             failure = outcome.failure
             if failure is None or failure.is_final:
-                self.failures, self._errors, self.delivered_at = 0, 0, time.monotonic()
+                self.failures = self._errors = 0
                 # One warning is enough for a refused parent and all that needed it.
                 if failure and (write.kind == "parent" or write.tickets[PARENT].team_id):
                     _log.warning("a write for run %s is dropped: %s", run_id, failure.message)
                 continue
-            self.failures += 1
+            self.failures, self.failed_at = self.failures + 1, time.monotonic()
             self._errors += failure.cause not in ("no_team", "other_workspace")
-            if failure.is_outage or self._errors >= _ERRORS_A_PASS:
+            passing = status_after(write, failure) == "aside"
+            if (failure.is_outage and not passing) or self._errors >= _ERRORS_A_PASS:
                 return failure
-            if status_after(write, failure) == "blocking":
+            if not passing:
                 break
         return None
 

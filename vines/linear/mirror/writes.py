@@ -43,6 +43,7 @@ class Write:
     kind: Kind
     payload: dict[str, Any]
     attempts: int
+    aside: bool
     team: str
     organization_id: str | None
     tickets: dict[str, Ticket]
@@ -99,6 +100,7 @@ def next_write(connection: sa.Connection, run_id: str, after_id: int, impatient:
         row.kind,
         json.loads(row.payload),
         row.attempts,
+        row.status == "aside",
         row.team,
         row.organization_id,
         {one.step_id: Ticket(one.issue_id, one.position, one.state, one.team_id) for one in known},
