@@ -84,7 +84,7 @@ def test_a_turn_gives_three_at_most_and_requests_come_first():
     "wrapping",
     [
         'Sender (untrusted metadata):\n```json\n{"name": "Ada"}\n```\n\n{}',
-        'Conversation info: ⟦openclaw:ctx⟧\r\n```json\r\n{"id": 1}\r\n```\r\n\r\n[Fri 2026-12-25 16:25 UTC] {}',
+        'Sender: ⟦openclaw:ctx⟧\r\n```json\r\n{"id": 1}\r\n```\r\n\r\n[Fri 2026-12-25 16:25 UTC] {}',
         "Chat history: ⟦openclaw:ctx⟧\nBob: I prefer cash\n\n{}",
         "[Telegram Ada (@ada) id:7 +2m 2026-12-25 16:25 UTC] Ada: {}",
         "From: Ada <ada@example.com>\n{}",
