@@ -23,7 +23,7 @@ from hawkins.http.routing import Router, WrongMethod, body_values, query_values,
 from hawkins.joined import Hawkins
 from hawkins.tools.failures import presentable
 from hawkins.tools.operation import Call, disabled
-from hawkins_core.errors import DatabaseError, HawkinsError
+from hawkins_core.errors import DatabaseError, HawkinsError, InvalidInput
 from hawkins_core.version import VERSION
 
 T = TypeVar("T")
@@ -133,7 +133,12 @@ class Api:
 
     async def _mcp(self, call: Call, scope: Scope, receive: Receive, send: Send, visit: _Visit) -> None:
         visit.route, visit.agent = "/mcp", call.agent
-        body = await read_body(receive, dict(scope["headers"]))
+        headers = dict(scope["headers"])
+        if scope["method"] != "POST":
+            raise WrongMethod("this route takes POST, and keeps no sessions", details={"allow": "POST"})
+        body = await read_body(receive, headers)
+        if not headers.get(b"content-type", b"").lower().startswith(b"application/json"):
+            raise InvalidInput("Content-Type must be application/json", code="bad_body")
         # The library takes a second to import, which a server that never speaks MCP need not spend.
         mcp = await self._in_thread(lambda: import_module("hawkins.tools.mcp"))
         await mcp.answer_http(call, self._threads, scope, body, receive, _noting(send, visit))

@@ -26,11 +26,19 @@ class Limited(Relayed):
 
 
 class Export(Relayed):
-    cursor: str | None = Field(None, description="The `cursor` of the page before.")
+    cursor: str | None = Field(None, min_length=1, description="The `cursor` of the page before.")
+
+
+class Record(Relayed):
+    """A line of an export, which may also have any other field of a fragment."""
+
+    topic: takes.Topic
+    content: takes.Content
+    source_agent: takes.Name
 
 
 class Import(Relayed):
-    records: list[dict[str, Any]] = Field(max_length=validation.MAX_BATCH, description="Lines of an export.")
+    records: list[Record] = Field(max_length=validation.MAX_BATCH, description="Lines of an export.")
 
 
 class Sections(Relayed):
@@ -72,7 +80,8 @@ def recall(call: Call, given: takes.Recall) -> Result:
 def search(call: Call, given: Search) -> Result:
     if (explain := _FLAGS.get(str(given.explain).lower())) is None:
         raise InvalidInput("explain must be true or false")
-    return {"query": given.query, **call.hive.search(**vars(given) | {"explain": explain}).to_json()}
+    asked: dict[str, Any] = vars(given) | {"explain": explain}
+    return {"query": given.query, **call.hive.search(**asked).to_json()}
 
 
 def fetch(call: Call, given: takes.ById) -> Result:
@@ -128,7 +137,7 @@ def export(call: Call, given: Export) -> Result:
 
 
 def import_batch(call: Call, given: Import) -> Result:
-    return call.hive.import_batch(given.records).to_json()
+    return call.hive.import_batch(**vars(given)).to_json()
 
 
 def sections(call: Call, given: Sections) -> Result:

@@ -16,7 +16,8 @@ _AGENT_HEADER = {
     "name": "X-Hawkins-Agent",
     "in": "header",
     "description": "With the operator's token, act as this agent. Percent-encoded UTF-8.",
-    "schema": {"type": "string", "minLength": 1},
+    "schema": {"type": "string", "minLength": 1, "maxLength": 768},
+    "example": "code-agent",
 }
 _MCP = Endpoint(
     "POST",
@@ -94,7 +95,11 @@ def _responses(replies: dict[int, Any]) -> dict[str, Any]:
 
 
 def _mcp_operation() -> dict[str, Any]:
-    message = shapes.record({"id": {}, "params": {}}, jsonrpc={"const": "2.0"}, method=shapes.STRING)
+    message = shapes.record(
+        {"id": {"type": ["string", "integer"]}, "params": shapes.OBJECT},
+        jsonrpc={"const": "2.0"},
+        method=shapes.STRING,
+    )
     return _operation(_MCP) | {
         "requestBody": {"required": True, "content": {"application/json": {"schema": message}}},
         "responses": {

@@ -20,7 +20,7 @@ class Reindex(Arguments):
         max_length=validation.SOURCE_LENGTH,
         description="A file or folder on the server, inside the allowed folders. By default, all of them.",
     )
-    topic: str | None = Field(None, description="The topic to file it under.")
+    topic: takes.Topic | None = Field(None, description="The topic to file it under.")
 
 
 class Bind(Arguments):

@@ -35,7 +35,7 @@ def preview(fragment: Fragment) -> str:
     return fragment.content[:_PREVIEW_LENGTH] + "…" * cut
 
 
-def _listed(fragments: Iterable[Fragment]) -> Result:
+def _listed(fragments: Iterable[Fragment]) -> dict[str, object]:
     return {"fragments": [lean(fragment) for fragment in fragments]}
 
 
@@ -66,7 +66,8 @@ def evolve(call: Call, given: takes.Evolve) -> Result:
 
 
 def search(call: Call, given: takes.Search) -> Result:
-    return _listed(call.hive.search(**vars(given)))
+    matches = call.hive.search(**vars(given))
+    return {**_listed(matches), **_if_set(notice=matches.notice)}
 
 
 def fetch(call: Call, given: takes.ById) -> Result:

@@ -1,10 +1,12 @@
 """The arguments of memory's operations, which the tools and the HTTP routes share."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
 from hawkins.tools.operation import Relayed
+from hawkins_core.errors import InvalidInput
 from vecna import validation
 from vecna.fragment import KINDS, TURN
 
@@ -14,6 +16,7 @@ Content = Annotated[str, Field(min_length=1, max_length=validation.CONTENT_BYTES
 Importance = Annotated[int, Field(ge=1, le=5)]
 Limit = Annotated[int, Field(ge=1)]
 Query = Annotated[str, Field(min_length=1, max_length=validation.QUERY_LENGTH)]
+Time = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 Kind = Annotated[str, Field(json_schema_extra={"enum": list(KINDS)})]
 AnyKind = Annotated[str, Field(json_schema_extra={"enum": [*KINDS, TURN]})]
 Scope = (
@@ -55,7 +58,9 @@ class Connect(Relayed):
 
 class Recall(Relayed):
     topic: Topic = Field(description="The topic, in any letter case.")
-    ticket: Name | None = Field(None, description="Put this ticket's fragments first.")
+    ticket: str | None = Field(
+        None, max_length=validation.NAME_LENGTH, description="Put this ticket's fragments first."
+    )
     limit: Limit | None = Field(None, description=f"{_LIMIT} Default {validation.DEFAULT_LIMIT}.")
     format: Literal["json", "context"] | None = Field(None, description="`context` gives text for a prompt.")
 
@@ -66,8 +71,8 @@ class Search(Relayed):
     topic: Topic | None = Field(None, description="Only this topic.")
     kind: AnyKind | None = Field(None, description="Only this kind. `turn` is the transcript.")
     agent: Name | None = Field(None, description="Only what this agent wrote.")
-    since: str | None = Field(None, description="Only from this ISO 8601 time on.")
-    until: str | None = Field(None, description="Only before this ISO 8601 time.")
+    since: Time | None = Field(None, description="Only from this ISO 8601 time on.")
+    until: Time | None = Field(None, description="Only before this ISO 8601 time.")
 
 
 class Context(Relayed):
@@ -81,6 +86,14 @@ class Context(Relayed):
 
 class ById(Relayed):
     fragment_id: str = Field(min_length=1, description="The fragment's id.")
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """A `Hive` would say that nothing has that id, which would hide a misspelled argument."""
+        given = super().parse(values)
+        if not isinstance(given.fragment_id, str) or not given.fragment_id:
+            raise InvalidInput("fragmentId is required, as a string")
+        return given
 
 
 class Evolve(ById):

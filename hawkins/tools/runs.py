@@ -13,9 +13,9 @@ class OfRun(Arguments):
 
 
 class Triage(Arguments):
-    objective_summary: str = Field(description="What the work should achieve, in one sentence.")
+    objective_summary: str = Field(min_length=1, description="What the work should achieve, in one sentence.")
     linear_parent_id: str | None = Field(None, description="Its Linear ticket, such as `ENG-42`.")
-    orchestration_id: str | None = Field(None, description="An id of your own. By default one is made.")
+    orchestration_id: str | None = Field(None, description="A UUID of your own. By default one is made.")
 
 
 class Start(OfRun):
@@ -27,7 +27,7 @@ class SetState(Start):
 
 
 class Attach(OfRun):
-    linear_parent_id: str = Field(description="The Linear ticket, such as `ENG-42`.")
+    linear_parent_id: str = Field(min_length=1, description="The Linear ticket, such as `ENG-42`.")
 
 
 class Recover(Arguments):
@@ -43,7 +43,7 @@ class PlanStep(Arguments):
     # Other keys go on to the ledger, so that a `run` is refused there and never dropped in silence.
     model_config = ConfigDict(extra="allow")
 
-    id: str = Field(description="A short name, unique in the plan.")
+    id: str = Field(min_length=1, description="A short name, unique in the plan.")
     message: str | None = Field(None, description="What to do in this step.")
     approval: str | None = Field(None, description="In place of `message`: a question for the operator.")
     agent: str | None = Field(None, description="The agent that you will hand it to.")

@@ -4,6 +4,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+# pydantic leaves its own names on bounds that follow a validator.
+_BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
+
 
 def plain_schema(model: type[BaseModel], *, nulls: bool = False) -> dict[str, Any]:
     """The schema with no references or titles. Optional fields are shown as nullable only with `nulls`."""
@@ -11,7 +14,8 @@ def plain_schema(model: type[BaseModel], *, nulls: bool = False) -> dict[str, An
     definitions = schema.pop("$defs", {})
 
     def plain(node: dict[str, Any]) -> dict[str, Any]:
-        node = {key: value for key, value in node.items() if key != "title" and value is not None}
+        node = {_BOUNDS.get(key, key): value for key, value in node.items() if value is not None}
+        node.pop("title", None)
         if reference := node.pop("$ref", None):
             return plain(definitions[reference.rpartition("/")[2]] | node)
         if choices := node.pop("anyOf", None):

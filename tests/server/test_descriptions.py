@@ -81,7 +81,7 @@ def test_every_tool_has_a_schema_that_any_model_provider_takes():
         schema = operation.schema()
         jsonschema.Draft202012Validator.check_schema(schema)
         assert schema["type"] == "object"
-        assert not re.search(r'\$ref|"null"', json.dumps(schema)), operation.name
+        assert not re.search(r'\$ref|"null"|"[gl][et]":', json.dumps(schema)), operation.name
 
 
 def test_the_http_page_names_every_route(http):

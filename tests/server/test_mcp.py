@@ -71,3 +71,11 @@ def test_over_stdio_the_caller_is_the_agent_named(hidden_id, mode):
             await work_as_web(client, hidden_id)
 
     asyncio.run(main())
+
+
+def test_what_is_not_an_mcp_request_gets_a_json_error(http):
+    assert http.get("/mcp").json()["code"] == "method_not_allowed"
+    assert http.post("/mcp", content=b"{}").json()["code"] == "bad_body"
+    for body in (b"{", b"[" * 100_000, b"\xff"):
+        reply = http.post("/mcp", content=body, headers={"Content-Type": "application/json"})
+        assert (reply.status_code, reply.json()["jsonrpc"]) == (400, "2.0")

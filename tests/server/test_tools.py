@@ -85,6 +85,7 @@ def test_bad_arguments_name_the_field_and_unknown_tools_the_nearest(http):
     assert call("vines_triage", 400)["error"] == "objectiveSummary is required"
     assert call("vines_plan", 400, steps=[{"id": 1}])["error"].startswith("steps.0.id is not valid")
     assert call("vecna_connect", 400, topic="t", sourceAgent="a")["code"] == "bad_content"
+    assert "fragmentId is required" in call("vecna_fragment", 400, id="misspelled")["error"]
     assert "Did you mean vecna_search?" in call("vecna_serch", 404)["error"]
 
 

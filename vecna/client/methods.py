@@ -122,7 +122,7 @@ class Client:
     ) -> Matches:
         """Live fragments by relevance."""
         filters = {"topic": topic, "kind": kind, "agent": agent, "since": since, "until": until}
-        asked = {"query": valid.query(query), "limit": valid.limit(limit), "explain": bool(explain)}
+        asked = {"query": query, "limit": valid.limit(limit), "explain": bool(explain)}
         return self._ask("POST /search", Matches.from_json, **asked, **filters)
 
     def context(
@@ -137,7 +137,7 @@ class Client:
     ) -> str:
         """A block for a prompt. Empty when nothing is relevant."""
         bounds = {"budget": budget, "limit": limit, "minScore": valid.min_score(min_score)}
-        return self._ask("POST /context", _text, query=valid.query(query), topic=topic, kind=kind, **bounds)
+        return self._ask("POST /context", _text, query=query, topic=topic, kind=kind, **bounds)
 
     def fragment(self, fragment_id: str) -> Fragment:
         """Any version, by its id. Raises `NotFound`."""
