@@ -49,7 +49,8 @@ def render(fragments: Iterable[Fragment], budget: int, now: datetime, *, query: 
 def pack(hits: Iterable[Hit], budget: int, now: datetime, *, query: str = "") -> Context:
     """As many as fit in `budget` tokens, in order. A long one gives its passage that best fits `query`."""
     room = budget - estimate_tokens(f"{_HEAD}\n{CLOSE}")
-    lines, shown = [], []
+    lines: list[str] = []
+    shown = []
     for hit in distinct(hits):
         fragment = hit.fragment
         author = _quoted(fragment.source_agent)

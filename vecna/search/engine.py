@@ -4,6 +4,7 @@ import logging
 import threading
 from dataclasses import replace
 from datetime import datetime
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from hawkins_core.clock import Clock, utc_now
@@ -13,7 +14,7 @@ from vecna.access import Viewer
 from vecna.fragment import TURN, Fragment
 from vecna.search import context, embedders, ranking
 from vecna.search.embedders.base import Embedder, Progress
-from vecna.search.embedders.guard import Guard
+from vecna.search.embedders.guard import Guard, Guards
 from vecna.search.embedders.transformers import Reranker
 from vecna.search.keywords.index import KeywordIndex
 from vecna.search.keywords.snapshot import View
@@ -31,7 +32,8 @@ log = logging.getLogger("hawkins")
 
 _NO_EMBEDDER = "Searching by keyword only: VECNA_EMBEDDER is none."
 _SPARE_FINALISTS = 10
-_RELEVANCE_CANDIDATES = 30
+_RELEVANCE_CANDIDATES = 90
+_BACKGROUND_CHANGES = 1_000
 _IDLE_SECONDS = 0.5
 _CLOSE_SECONDS = 10
 
@@ -44,7 +46,7 @@ class Search:
         self._settings = database.settings
         self._clock = clock
         self._embedder = embedder or embedders.configured(self._settings)
-        self._guard = Guard()
+        self._guards = Guards(Guard(), Guard())
         self._reranker = Reranker(self._settings.vecna_reranker) if self._settings.vecna_reranker else None
         self._rerank_guard = Guard()
         self._keywords = KeywordIndex(database)
@@ -73,12 +75,12 @@ class Search:
         results, found = self._search(query, viewer, max(_RELEVANCE_CANDIDATES, 2 * limit), selection)
         closeness = self._meaning.closeness(found.cosines) if self._meaning else {}
         wanted = telling_terms(query)
-        hits = [
+        hits = (
             replace(hit, relevance=bearing)
             for hit in context.distinct(results.hits)
             if (bearing := relevance(wanted, hit.fragment, closeness.get(hit.fragment.number))) >= least
-        ]
-        return hits[:limit]
+        )
+        return list(islice(hits, limit))
 
     def context(
         self,
@@ -120,7 +122,7 @@ class Search:
         """Embed every live fragment that lacks a vector, and return how many. Raises `ServiceError`."""
         if not self.status().pending or not (meaning := self._vectors()):
             return 0
-        self._guard.forgive()
+        self._guards.fragments.forgive()
         return meaning.catch_up(progress)
 
     def status(self) -> Status:
@@ -128,7 +130,8 @@ class Search:
             return Status("none", "keyword", _NO_EMBEDDER, 0, 0)
         model = stored.model_key(self._embedder)
         embedded, pending = self._database.read(lambda connection: stored.counts(connection, model))
-        notice = self._guard.failure and _keywords_only(self._guard.failure)
+        failure = self._guards.queries.failure or (self._guards.fragments.failure if not embedded else None)
+        notice = failure and _keywords_only(failure)
         return Status(self._embedder.name, "keyword" if notice else "hybrid", notice, embedded, pending)
 
     def start(self) -> None:
@@ -161,8 +164,11 @@ class Search:
     def _probe(self, query: str, selection: Selection, now: datetime) -> tuple["Probe | None", str | None]:
         if not (meaning := self._vectors()):
             return None, _NO_EMBEDDER
+        wordings = self._keywords.ask(
+            lambda snapshot: ranking.wordings(query, View(snapshot, selection, now))
+        )
         try:
-            probe = meaning.probe(query, selection, now, is_serving=self._serving)
+            probe = meaning.probe(wordings, selection, now, is_serving=self._serving)
         except ServiceError as error:
             return None, _keywords_only(str(error))
         behind = "Some fragments are not embedded yet, and are found by keyword only."
@@ -173,13 +179,13 @@ class Search:
             from vecna.search.vectors.meaning import Meaning
 
             with self._lock:
-                self._meaning = self._meaning or Meaning(self._database, self._embedder, self._guard)
+                self._meaning = self._meaning or Meaning(self._database, self._embedder, self._guards)
         return self._meaning
 
     def _work_in_background(self) -> None:
         with self._lock:
             if not self._closing.is_set() and not (self._thread and self._thread.is_alive()):
-                self._thread = threading.Thread(target=self._work, name="vecna-search", daemon=True)
+                self._thread = threading.Thread(target=self._work, name="vecna-search", daemon=self._serving)
                 self._thread.start()
 
     def _work(self) -> None:
@@ -188,14 +194,15 @@ class Search:
         while True:
             busy = False
             try:
-                busy = self._keywords.advance()
+                busy = self._keywords.advance(_BACKGROUND_CHANGES)
                 if self._serving and not busy and (meaning := self._vectors()):
                     busy = meaning.work(_IDLE_SECONDS)
                 reported = None
             except HawkinsError as error:
                 if str(error) != reported:
                     log.warning("Search is catching up later: %s", reported := str(error))
-            if not (busy or self._serving) or self._closing.wait(0 if busy else _IDLE_SECONDS):
+            goes_on = self._serving or (busy and threading.main_thread().is_alive())
+            if not goes_on or self._closing.wait(0 if busy else _IDLE_SECONDS):
                 return
 
 

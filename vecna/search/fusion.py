@@ -11,7 +11,7 @@ from vecna.search.text.dates import Period
 Parts = dict[str, float]
 Thread = Callable[[int], tuple[Sequence[Facts], Mapping[int, int]]]
 
-MEANING_SHARE = 0.6
+MEANING_SHARE = 0.5
 # What a fragment passes to those around it. An answer tends to follow the words that ask for it.
 NEIGHBOUR_SHARES = {1: 0.4, -1: 0.2, 2: 0.15, -2: 0.15}
 THREAD_SHARE = 0.6
@@ -88,12 +88,14 @@ def add_cues(scores: dict[int, Parts], facts: Mapping[int, Facts], cues: Cues) -
                 scale(parts, "date", DATE_BONUS)
 
 
-def adjusted(parts: Parts, fragment: Fragment, now: datetime) -> Parts:
-    """Add what only the stored row can tell. Each part is a small share of the score so far."""
+def adjusted(parts: Parts, fragment: Fragment, standing: float | None, now: datetime) -> Parts:
+    """Add what only the stored row can tell. Each part is a share of the score so far."""
     parts = dict(parts)
     scale(parts, "importance", _IMPORTANCE_STEP * (fragment.importance - 3))
     age = min(max((now - fragment.created_at).days, 0) / _DECAY_DAYS, 1)
     scale(parts, "decay", 0 if fragment.importance == 5 else -_MOST_DECAY * age)
+    if standing is not None:
+        scale(parts, "record", standing - 1)
     return parts
 
 

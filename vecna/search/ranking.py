@@ -1,12 +1,17 @@
 """One search, from the indexes' candidates to rows that were read again from the database."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
 
 from hawkins_core.db import Database
+from hawkins_core.db.tables.learning import records
+from hawkins_core.db.tables.memory import hive
 from vecna.access import Viewer
 from vecna.fragment import Fragment
 from vecna.search import fusion
@@ -15,7 +20,7 @@ from vecna.search.keywords.snapshot import View
 from vecna.search.results import Hit
 from vecna.search.text.dates import named_periods
 from vecna.search.text.passages import passages
-from vecna.search.text.terms import query_terms, terms, words
+from vecna.search.text.terms import query_terms, telling_terms, terms, words
 from vecna.store import rows
 
 if TYPE_CHECKING:
@@ -26,6 +31,12 @@ UNRELATED_COSINE = 0.15
 _NAME_WORDS = 3
 _NAMING_WORDS = 100
 _RERANKED = 20
+_COUNTS = ("helped", "failed")
+_FINAL_ROWS = (
+    sa.select(*rows.COLUMNS, *records.c["standing", "helped", "failed"])
+    .select_from(hive.outerjoin(records))
+    .where(hive.c.number.in_(sa.bindparam("numbers", expanding=True)))
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +44,20 @@ class Candidates:
     scores: Mapping[int, fusion.Parts]
     order: list[int]
     cosines: Mapping[int, float]
+
+
+def wordings(query: str, view: View) -> list[str]:
+    """What to embed: the query, and the query less any author that it names.
+
+    A name draws a vector towards every text that mentions it, whatever the text is about.
+    """
+    names = _names(words(query))
+    authors = view.authors(names)
+    if not authors:
+        return [query]
+    spellings = "|".join(sorted((r"[\W_]+".join(names[code]) for code in authors), reverse=True))
+    rest = re.sub(rf"\b(?:{spellings})\b(?:['\u2019]s)?", "", query, flags=re.IGNORECASE)
+    return [query, rest] if rest != query and telling_terms(rest) else [query]
 
 
 def candidates(query: str, view: View, probe: "Probe | None", limit: int, now: datetime) -> Candidates:
@@ -51,21 +76,22 @@ def candidates(query: str, view: View, probe: "Probe | None", limit: int, now: d
         cosines = {number: cosine for number, cosine in cosines.items() if number in facts}
     scores = fusion.fuse(keyword, cosines, floor)
     fusion.add_thread_context(scores, facts, view.thread)
-    fusion.add_cues(scores, facts, fusion.Cues(_names(query), named_periods(query, now)))
+    fusion.add_cues(scores, facts, fusion.Cues(_names(words(query)).keys(), named_periods(query, now)))
     order = sorted([(sum(parts.values()), number) for number, parts in scores.items()], reverse=True)
     return Candidates(scores, [number for _, number in order], cosines)
 
 
 def finalists(database: Database, found: Candidates, viewer: Viewer, count: int, now: datetime) -> list[Hit]:
-    """The best `count` that the viewer still finds. Whatever is kept beside a row adjusts its score here."""
+    """The best `count` that the viewer still finds."""
     hits: list[Hit] = []
     pending = iter(found.order)
     while len(hits) < count and (numbers := list(islice(pending, count - len(hits)))):
-        hits += [
-            _hit(fragment, fusion.adjusted(found.scores[number], fragment, now))
-            for number, fragment in _read(database, numbers).items()
-            if viewer.finds(fragment, now)
-        ]
+        for row in _read(database, numbers):
+            fragment, (standing, *counts) = rows.to_fragment(row), row[-3:]
+            if viewer.finds(fragment, now):
+                parts = fusion.adjusted(found.scores[fragment.number], fragment, standing, now)
+                record = {} if standing is None else dict(zip(_COUNTS, counts, strict=True))
+                hits.append(_hit(fragment, parts | record))
     return _ranked(hits)
 
 
@@ -87,13 +113,13 @@ def reranked(query: str, hits: list[Hit], judge: Callable[[str, list[str]], list
     return _ranked(judged + hits[_RERANKED:])
 
 
-def _read(database: Database, numbers: list[int]) -> dict[int, Fragment]:
-    return database.read(lambda connection: rows.by_numbers(connection, numbers))
+def _read(database: Database, numbers: list[int]) -> Sequence[sa.Row[*tuple[Any, ...]]]:
+    return database.read(lambda connection: connection.execute(_FINAL_ROWS, {"numbers": numbers}).all())
 
 
 def _hit(fragment: Fragment, parts: fusion.Parts) -> Hit:
-    parts = {name: round(value, 4) + 0.0 for name, value in parts.items()}  # + 0.0: no negative zero
-    return Hit(fragment, round(sum(parts.values()), 4), parts)
+    parts = {name: round(value, 4) + 0 for name, value in parts.items()}  # + 0: no negative zero
+    return Hit(fragment, round(sum(value for name, value in parts.items() if name not in _COUNTS), 4), parts)
 
 
 def _ranked(hits: list[Hit]) -> list[Hit]:
@@ -102,10 +128,11 @@ def _ranked(hits: list[Hit]) -> list[Hit]:
     )
 
 
-def _names(query: str) -> set[int]:
-    said = words(query)[:_NAMING_WORDS]
+def _names(said: list[str]) -> dict[int, list[str]]:
+    """Each run of words that could be an author's name, by its code."""
+    said = said[:_NAMING_WORDS]
     return {
-        name_code(said[start : start + length])
+        name_code(said[start : start + length]): said[start : start + length]
         for length in range(1, _NAME_WORDS + 1)
         for start in range(len(said) - length + 1)
     }

@@ -17,7 +17,7 @@ class Filters:
     agent: str | None = None
     since: datetime | None = None
     until: datetime | None = None
-    """Both ends are included."""
+    """Not included, as `since` is."""
 
 
 NO_FILTERS = Filters()
@@ -38,7 +38,7 @@ class Hit:
     score: float
     """Comparable only within one search."""
     explanation: Mapping[str, float] = field(default_factory=dict, hash=False)
-    """The parts that add up to `score`."""
+    """The parts that add up to `score`, and the counts `helped` and `failed` if it has a record."""
     relevance: float | None = None
     """From 0 to 1, whatever else is stored. Worked out for `relevant`, `context` and `similar`."""
 

@@ -18,7 +18,7 @@ from vecna.store import rows
 
 _RECENT = 300
 _COMPARED_CHARACTERS = 1_000
-_LEAST_LIKENESS = 0.5
+_LEAST_LIKENESS = 0.4
 
 
 class _Known(NamedTuple):

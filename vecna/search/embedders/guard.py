@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from hawkins_core.errors import ServiceError
 
@@ -46,3 +46,10 @@ class Guard:
 
     def forgive(self) -> None:
         self._rest_until = 0.0
+
+
+class Guards(NamedTuple):
+    """Apart, so that a fragment which the model refuses does not stop queries."""
+
+    queries: Guard
+    fragments: Guard

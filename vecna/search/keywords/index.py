@@ -56,10 +56,10 @@ class KeywordIndex:
             self._snapshot = Snapshot(index)
         return self._snapshot
 
-    def advance(self) -> bool:
+    def advance(self, changes: int) -> bool:
         """Take in one batch of changes, and say whether there are more."""
         try:
-            return self._advance()[1]
+            return self._advance(changes)[1]
         except BaseException as error:
             if not is_damage(error):
                 raise
@@ -84,7 +84,7 @@ class KeywordIndex:
             return snapshot
         more = True
         while more or not snapshot:
-            snapshot, more = self._advance()
+            snapshot, more = self._advance(_CHANGES_A_COMMIT)
         return snapshot
 
     def _is_current(self, snapshot: Snapshot) -> bool:
@@ -97,7 +97,7 @@ class KeywordIndex:
     def _news(self, position: feed.Position, limit: int) -> feed.News | None:
         return self._database.read(lambda connection: feed.read(connection, position, limit))
 
-    def _advance(self) -> tuple[Snapshot, bool]:
+    def _advance(self, changes: int) -> tuple[Snapshot, bool]:
         with self._updating:
             if self._snapshot and self._is_current(self._snapshot):
                 return self._snapshot, False
@@ -105,7 +105,7 @@ class KeywordIndex:
                 while True:
                     index = self._open()
                     snapshot = Snapshot(index)
-                    if news := self._news(snapshot.position, _CHANGES_A_COMMIT):
+                    if news := self._news(snapshot.position, changes):
                         break
                     self._remove()
                 if news.numbers:

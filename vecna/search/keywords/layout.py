@@ -18,7 +18,7 @@ from vecna.fragment import Fragment
 from vecna.search.text.passages import passages
 from vecna.search.text.terms import terms, words
 
-FORMAT = 1
+FORMAT = 2
 """Part of the folder's name, so that releases which index differently never share files."""
 POSITION = -1
 """The `number` of the document that holds the feed's position, which so commits with the rest."""
@@ -27,17 +27,16 @@ FIRST = "first"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _USUAL_LENGTH = 30
-_LENGTH_EFFECT = 0.2
+_LENGTH_EFFECT = 0.5
 
 
 def _schema() -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
     for name in ("once", "twice", "labels"):
         builder.add_text_field(name, tokenizer_name="whitespace", index_option="basic")
-    for name in ("number", "thread", "expires"):
+    for name in ("number", "thread", "author", "expires"):
         builder.add_integer_field(name, indexed=True, fast=True)
-    for name in ("created", "author"):
-        builder.add_integer_field(name, fast=True)
+    builder.add_integer_field("created", fast=True)
     builder.add_float_field("brevity", fast=True)
     builder.add_bytes_field("position", stored=True)
     return builder.build()

@@ -127,6 +127,11 @@ class View:
         named = Query.term_set_query(SCHEMA, "number", list(numbers))
         return self._snapshot.facts(self._within(_all([named, _label(layout.FIRST)])), len(numbers))
 
+    def authors(self, codes: Iterable[int]) -> set[int]:
+        """Those that wrote any selected fragment."""
+        known = (code for code in codes if self._snapshot.searcher.doc_freq("author", code))
+        return {code for code in known if self._snapshot.facts(self._within(_term("author", code)), 1)}
+
     def thread(self, thread: int) -> tuple[list[Facts], dict[int, int]]:
         """Its selected fragments in order, and each one's place by its number."""
         key = (self._viewer, self._selection, thread)
@@ -161,7 +166,9 @@ def _filters(selection: Selection) -> Clauses:
     required = [_label(layout.label(name, value)) for name, value in named.items() if value]
     if filters.since or filters.until:
         since, until = (end and layout.microseconds(end) for end in (filters.since, filters.until))
-        required.append(Query.range_query(SCHEMA, "created", tantivy.FieldType.Integer, since, until))
+        required.append(
+            Query.range_query(SCHEMA, "created", tantivy.FieldType.Integer, since, until and until - 1)
+        )
     clauses = [(Occur.Must, Query.const_score_query(query, 0)) for query in required]
     return clauses if selection.turns else [*clauses, (Occur.MustNot, _label(layout.label("kind", TURN)))]
 

@@ -8,7 +8,7 @@ import tantivy
 
 from vecna.search.text.passages import UNSPACED
 
-_WORD = rf"[^\W_{UNSPACED}]+"
+_WORD = rf"(?:[^\W_{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+"  # `\w` lacks the vowel signs of Indic scripts
 _TOKEN = re.compile(rf"([{UNSPACED}]+)|({_WORD}(?:[-._']{_WORD})*(?:\+\+|#(?!\w))?)")
 _JOINT = re.compile(r"[-._]")
 _CAMEL = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")

@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from itertools import islice
 
@@ -13,7 +14,7 @@ from hawkins_core.db import Database
 from hawkins_core.errors import ServiceError
 from vecna.search import feed
 from vecna.search.embedders.base import Embedder, Progress
-from vecna.search.embedders.guard import Guard
+from vecna.search.embedders.guard import Guards
 from vecna.search.results import Selection
 from vecna.search.text.passages import passages
 from vecna.search.vectors import stored
@@ -34,10 +35,10 @@ _UNRELATED = (
 
 
 class Meaning:
-    def __init__(self, database: Database, embedder: Embedder, guard: Guard) -> None:
+    def __init__(self, database: Database, embedder: Embedder, guards: Guards) -> None:
         self._database = database
         self._embedder = embedder
-        self._guard = guard
+        self._guards = guards
         self._model = stored.model_key(embedder)
         self._state = threading.Lock()
         self._embedding = threading.Lock()
@@ -46,27 +47,25 @@ class Meaning:
         self._width = 0
         self._reset()
 
-    def probe(self, query: str, selection: Selection, now: datetime, *, is_serving: bool) -> Probe:
+    def probe(self, wordings: list[str], selection: Selection, now: datetime, *, is_serving: bool) -> Probe:
         """Embeds what is pending first, within reason. A server leaves a large backlog to its thread."""
-        pieces = passages(query)
+        pieces = [piece for wording in wordings for piece in passages(wording)]
         vector = self._embed(pieces[:-1][: _QUERY_PASSAGES - 1] + pieces[-1:], query=True).mean(axis=0)
         self._follow()
         if self._pending and not (is_serving and len(self._pending) > _SMALL_BACKLOG):
-            try:
+            with suppress(ServiceError):  # the query was embedded, so the vectors at hand still serve
                 self._embed_for(_PATIENCE_SECONDS)
-            except ServiceError:
-                self._guard.forgive()  # the query was embedded, so the vectors at hand still serve
         with self._state:
             if self._table.width != len(vector):
                 raise ServiceError("the embedder's vectors changed size. Try again.")
             unit = vector / max(np.linalg.norm(vector), 1e-12)
-            return self._table.probe(unit, selection, now, is_partial=len(self._pending) > _SMALL_BACKLOG)
+            return self._table.probe(unit, selection, now, is_partial=bool(self._pending))
 
     def closeness(self, cosines: Mapping[int, float]) -> dict[int, float]:
         """Cosines on a scale where unrelated texts have 0, which for some models is a cosine of 0.7."""
         if cosines and self._baseline is None:
             try:
-                units = self._embed(_UNRELATED)
+                units = self._embed(_UNRELATED, query=True)
             except ServiceError:
                 return {}
             self._baseline = float(np.clip((units @ units.T)[np.triu_indices(len(units), 1)].mean(), 0, 0.95))
@@ -104,7 +103,7 @@ class Meaning:
                 raise ServiceError(f"{self._embedder.name} did not give one finite vector for each text.")
             return vectors
 
-        vectors = self._guard.call(checked)
+        vectors = (self._guards.queries if query else self._guards.fragments).call(checked)
         with self._state:
             if vectors.shape[1] != self._width:
                 self._width = vectors.shape[1]

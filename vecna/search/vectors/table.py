@@ -120,7 +120,7 @@ class Table:
         if filters.since:
             mask &= created >= filters.since.timestamp()
         if filters.until:
-            mask &= created <= filters.until.timestamp()
+            mask &= created < filters.until.timestamp()
         if len(self._masks) >= _SELECTIONS_KEPT:
             self._masks = {}
         self._masks[selection] = mask, now, float(expires.min(initial=np.inf, where=mask))
