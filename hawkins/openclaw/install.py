@@ -27,7 +27,7 @@ def plan(settings: Settings, *, skip_agents: bool = False, agents_base: Path | N
     return [Effect(each.description, each.apply and partial(_explained, each.apply)) for each in effects]
 
 
-def _explained(apply: Callable[[], None]) -> None:
+def _explained(apply: Callable[[], object]) -> None:
     try:
         apply()
     except OSError as error:
@@ -83,7 +83,11 @@ def _agents(config: Config, base: Path) -> Iterator[Effect]:
 def _create(specialist: Specialist, workspace: Path) -> None:
     for name, text in specialist.workspace_files().items():
         _write_new(workspace / name, text)
-    host.run("agents", "add", specialist.id, "--non-interactive", "--workspace", str(workspace), "--json")
+    try:
+        host.run("agents", "add", specialist.id, "--non-interactive", "--workspace", str(workspace), "--json")
+    except SettingsError as error:
+        if "already exists" not in str(error):  # as it can in a file that openclaw.json includes
+            raise
 
 
 def _protocol(config: Config) -> Effect:

@@ -68,3 +68,9 @@ def test_a_model_with_no_address_is_a_settings_error(open_hive):
     chat.append(exchange("We moved to Ghent"))
     with pytest.raises(SettingsError, match="VECNA_CHAT_URL"):
         chat.consolidate()
+
+
+def test_a_sensitive_agents_turns_never_reach_the_model(open_hive, model):
+    chat = talk(open_hive(vecna_chat_model="m", vecna_chat_url=model.url, vecna_sensitive_agents="main"))
+    chat.append(exchange("I prefer to be paid weekly"))
+    assert (len(chat.consolidate()), model.requests) == (1, [])

@@ -16,7 +16,7 @@ STAND_IN = f"""#!{sys.executable} -S
 import json, os, pathlib, sys
 path = pathlib.Path.home() / ".openclaw" / "openclaw.json"
 if os.environ.get("STAND_IN_FAILS"):
-    sys.exit("Config invalid")
+    sys.exit(os.environ["STAND_IN_FAILS"])
 if sys.argv[1] == "plugins":
     print(os.environ.get("STAND_IN_REPORT", '{{"plugin": {{"status": "loaded"}}, "diagnostics": []}}'))
 else:
@@ -158,11 +158,18 @@ def test_a_file_that_cannot_be_edited_is_named_and_left_alone(config):
 
 def test_a_failing_host_is_quoted_and_the_next_setup_finishes(monkeypatch):
     with monkeypatch.context() as broken:
-        broken.setenv("STAND_IN_FAILS", "1")
+        broken.setenv("STAND_IN_FAILS", "Config invalid")
         with pytest.raises(SettingsError, match="Config invalid"):
             set_up()
     set_up()
     assert set(statuses().values()) == {"ok"}
+
+
+def test_an_agent_that_only_the_host_knows_of_is_skipped(monkeypatch):
+    configure({"agents": {"$include": "agents.json5"}})
+    monkeypatch.setenv("STAND_IN_FAILS", 'Agent "code-agent" already exists.')
+    set_up()
+    assert read_openclaw_config()["agents"] == {"$include": "agents.json5"}
 
 
 def test_doctor_finds_each_break_in_the_wiring(monkeypatch, home):

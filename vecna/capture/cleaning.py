@@ -1,9 +1,9 @@
 """What a person or an assistant really said, without what a host or a recall put around it."""
 
 import re
+from collections.abc import Callable
 
 from hawkins_core.text import printable
-from vecna.capture.phrases import Phrases
 from vecna.capture.rules import sentences
 from vecna.search.context import strip_blocks
 
@@ -56,10 +56,10 @@ def is_automated(trigger: str | None, session: str, text: str) -> bool:
     return bool(_SCHEDULED_SESSION.search(session) or _SCHEDULED.match(strip_blocks(text)))
 
 
-def without_echoes(text: str, recalled: Phrases) -> str:
+def without_echoes(text: str, is_echo: Callable[[str], bool]) -> str:
     """A reply, less the sentences that repeat what recall put in its prompt."""
-    if not recalled.occur_in(text):
+    if not is_echo(text):
         return text
-    lines = (" ".join(s for s in sentences(line) if not recalled.occur_in(s)) for line in text.splitlines())
+    lines = (" ".join(s for s in sentences(line) if not is_echo(s)) for line in text.splitlines())
     kept = "\n".join(lines).strip()
-    return "" if recalled.occur_in(kept) else kept
+    return "" if is_echo(kept) else kept

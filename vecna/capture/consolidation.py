@@ -26,16 +26,17 @@ def keep_requested(session: Session, turns: Sequence[Turn]) -> list[Fragment]:
 def keep_pending(session: Session) -> list[Fragment]:
     """Consolidate what waits in all of the agent's conversations."""
     settings, kept = session.hive.settings, []
+    asks_model = bool(settings.vecna_chat_model) and not session.viewer.sensitive
     while turns := session.database.read(lambda c: transcript.pending(c, session.owner, BATCH)):
         now = session.hive.clock()
         found: dict[Turn, list[Statement]] = {turn: [] for turn in turns}
         live = [turn for turn in turns if not turn.fragment.is_expired(now)]
-        if settings.vecna_chat_model and live:
+        if asks_model and live:
             spoken = [(turn.fragment.sub_topic or "", turn.fragment.content) for turn in live]
             found.update(zip(live, chat.propose(settings, spoken), strict=True))
         else:
             found.update((turn, _by_rules(session, turn)) for turn in live)
-        hold = "a chat model proposed it" if settings.vecna_chat_model else None
+        hold = "a chat model proposed it" if asks_model else None
         kept += _keep(session, list(found.items()), hold=hold)
     return kept
 

@@ -8,7 +8,7 @@ from hawkins_core.db import insert_new
 from hawkins_core.db.tables.capture import captured, forgotten_phrases
 from hawkins_core.db.tables.memory import hive
 from hawkins_core.memory_keys import agent_key
-from vecna.capture.phrases import Phrase, Phrases
+from vecna.capture.phrases import Phrase, Phrases, finder
 from vecna.fragment import TURN, Fragment
 from vecna.store import lineage, rows
 
@@ -25,21 +25,19 @@ def on_forget(connection: sa.Connection, fragments: Sequence[Fragment]) -> set[i
     """
     first = fragments[0]
     owner = agent_key(first.project, first.user, first.source_agent)
-    phrases = {
-        Phrase.of(each.content)
-        for each in fragments
-        if each.kind == first.kind or len(each.content) >= _DISTINCTIVE
-    }
-    for phrase in sorted(phrases, key=lambda each: each.digest):
+    texts = [
+        each.content for each in fragments if each.kind == first.kind or len(each.content) >= _DISTINCTIVE
+    ]
+    for phrase in sorted(map(Phrase.of, texts), key=lambda each: each.digest):
         insert_new(
             connection, forgotten_phrases, {"owner": owner, "digest": phrase.digest, "words": phrase.words}
         )
 
-    named, wanted = {each.number for each in fragments}, Phrases(phrases)
+    named, repeats = {each.number for each in fragments}, finder(texts)
     seen, numbers, exchanges = [], set(), set()
     for number, exchange, kind, content in _captured_by(connection, owner):
         seen.append((number, exchange, kind))
-        if number in named or wanted.occur_in(content):
+        if number in named or repeats(content):
             numbers.add(number)
             exchanges.add(exchange)
     # Forgetting a turn takes its facts too. Forgetting a fact spares the other facts of its turn.

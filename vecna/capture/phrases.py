@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from hawkins_core.memory_keys import digest
@@ -14,8 +14,12 @@ _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(f"[{_UNSPACED}]|[^\\W{_UNSPACED}]+")
 
 
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 def _words(text: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+    return _WORD.findall(_folded(text))
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,3 +49,15 @@ class Phrases:
             if length >= _SHORTEST_WITHIN or length == len(words)
             for start in range(len(words) - length + 1)
         )
+
+
+def finder(texts: Sequence[str]) -> Callable[[str], bool]:
+    """`Phrases.occur_in` for texts that are at hand, which lets it pass over most others without hashing."""
+    phrases = Phrases(map(Phrase.of, texts))
+    clues = {max(_words(text)[:_LONGEST], key=len, default="") for text in texts}
+
+    def holds_one(text: str) -> bool:
+        folded = _folded(text)
+        return any(clue in folded for clue in clues) and phrases.occur_in(text)
+
+    return holds_one

@@ -12,7 +12,7 @@ from hawkins_core.redaction import redact
 from vecna import validation as valid
 from vecna.capture import cleaning, recall
 from vecna.capture.forgetting import forgotten_by
-from vecna.capture.phrases import Phrase, Phrases
+from vecna.capture.phrases import Phrases, finder
 from vecna.capture.session import Session
 from vecna.fragment import TURN, Fragment
 from vecna.store import rows, writing
@@ -62,7 +62,7 @@ def _exchanges(
     session: Session, messages: Sequence[Mapping[str, object]], trigger: str | None
 ) -> list[_Exchange]:
     secrets = session.hive.settings.secrets()
-    recalled = Phrases(Phrase.of(each.content) for each in recall.last_shown(session))
+    is_echo = finder([each.content for each in recall.last_shown(session)])
     exchanges = [_Exchange(None, cleaning.is_automated(trigger, session.name, ""))]
     for message in messages:
         if (role := message.get("role")) not in (USER, ASSISTANT) or not (sent := _text(message)):
@@ -74,7 +74,7 @@ def _exchanges(
         if role == USER:
             exchanges.append(_Exchange(fragment_id, cleaning.is_automated(trigger, session.name, sent)))
         else:
-            text = cleaning.without_echoes(text, recalled)
+            text = cleaning.without_echoes(text, is_echo)
         if not exchanges[-1].is_automated and not cleaning.is_small_talk(text):
             draft = session.hive.draft(
                 turn=True,
