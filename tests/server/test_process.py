@@ -80,8 +80,8 @@ def test_a_log_that_nobody_reads_stalls_nothing_and_closing_stdin_stops_it(spawn
     assert process.wait(timeout=60) == 0
 
 
-def test_workers_share_the_port_and_the_counts_and_end_with_their_parent(spawn):
-    process, ready = start_server(spawn, "--workers", "2")
+def test_workers_share_the_port_and_the_counts_and_end_with_their_parent(spawn, tmp_path):
+    process, ready = start_server(spawn, "--workers", "2", env={"TMPDIR": str(tmp_path)})
 
     def workers():
         children = psutil.Process(process.pid).children()
