@@ -12,7 +12,7 @@ from hawkins_core.version import VERSION
 
 # A redirect names its notice, so that a crafted link cannot put words on the page.
 _NOTICES = {
-    "approved": "Approved.",
+    "approved": "Approved. The run goes on when a worker, or its own program or agent, takes it up.",
     "rejected": "Rejected.",
     "retried": "The run is open again. It goes on when a worker, or its own program or agent, takes it up.",
     "cancelled": "The run was cancelled.",

@@ -20,8 +20,6 @@ def databases(hive: Hive) -> list[Database]:
 def home(visit: Visit) -> View:
     hive = visit.hawkins.hive
     if not (query := visit.get("q")):
-        if name := visit.get("topic"):
-            return topic(replace(visit, fields={"topic": name}))
         topics = browsing.topics(databases(hive), visit.fields.get("after"), hive.clock())
         return View("topics.html", {"topics": topics, "kinds": (*KINDS, TURN)})
     filters = {name: visit.get(name) for name in ("topic", "kind", "agent")}

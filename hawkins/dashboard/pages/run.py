@@ -1,13 +1,15 @@
 """One run, and the operator's decisions about it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import pairwise
 
 from hawkins.dashboard import graph
 from hawkins.dashboard.tickets import tickets_of
 from hawkins.dashboard.visit import PAGE_SIZE, Redirect, Reply, Slice, Unchanged, View, Visit, link
+from hawkins.learning.reports import Use
 from hawkins_core.clock import utc_now
 from vines.values import Attempt, RunInfo, Step
 
@@ -29,7 +31,8 @@ def show(visit: Visit) -> Reply:
     if visit.version and (run := hawkins.ledger.get(visit.id)) and visit.version == _version(run, now):
         return Unchanged()
     detail = hawkins.ledger.show(visit.id)
-    run, steps = detail.run, detail.steps
+    run = detail.run
+    steps = _in_sequence(detail.steps) if run.kind == "python" else list(detail.steps)
     chosen = next((step for step in steps if step.id == visit.fields.get("step")), None)
     is_large = len(steps) > graph.MOST_NODES
     centre = chosen or _most_urgent(steps)
@@ -49,7 +52,7 @@ def show(visit: Visit) -> Reply:
         "graph": graph.layout(drawn),
         "bars": Slice.of(timeline(detail.attempts, now), visit.number("attempts")),
         "history": Slice.of(detail.history[::-1], visit.number("history")),
-        "uses": Slice.of(sorted(memory.uses, key=lambda use: use.outcome == "shown"), visit.number("uses")),
+        "uses": Slice.of(_by_fragment(memory.uses), visit.number("uses")),
         "lessons": Slice.of(memory.lessons, visit.number("lessons")),
         "tickets": tickets_of(hawkins.database, run),
     }
@@ -92,6 +95,19 @@ def timeline(attempts: Sequence[Attempt], now: datetime) -> list[Bar]:
         )
         for start, end, attempt in spans
     ]
+
+
+def _by_fragment(uses: Sequence[Use]) -> list[list[Use]]:
+    """Those that a step relied on come before those that were only shown."""
+    groups = defaultdict[str, list[Use]](list)
+    for use in sorted(uses, key=lambda use: use.outcome == "shown"):
+        groups[use.fragment.fragment_id].append(use)
+    return list(groups.values())
+
+
+def _in_sequence(steps: Sequence[Step]) -> list[Step]:
+    """Python code declares no needs, so its steps are drawn in the order in which they were recorded."""
+    return [*steps[:1], *(replace(step, needs=(before.id,)) for before, step in pairwise(steps))]
 
 
 def _most_urgent(steps: Sequence[Step]) -> Step | None:

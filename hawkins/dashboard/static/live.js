@@ -12,16 +12,21 @@ function isInUse(region) {
   const selection = getSelection();
   const fields = [...region.querySelectorAll("input:not([type=hidden])")];
   return (
-    region.querySelector("[popover]")?.matches(":popover-open") ||
+    region.querySelector(":popover-open") ||
     fields.some((field) => field.value || field === document.activeElement) ||
     (!selection.isCollapsed && region.contains(selection.anchorNode))
   );
 }
 
+function identity(element) {
+  const label = element.matches("button") ? element.textContent : element.getAttribute("href");
+  return [element.closest("[id]").id, element.tagName, label].join();
+}
+
 function replace(region, fresh) {
   const focusable = () => [...region.querySelectorAll("a, button, summary, [tabindex]")];
-  const name = (element) => element.getAttribute("href") ?? (element.id || element.textContent);
-  const focused = focusable().find((element) => element === document.activeElement);
+  const active = focusable().find((element) => element === document.activeElement);
+  const focused = active && identity(active);
   const kept = [...region.querySelectorAll("[id]")].map((old) => [old.id, old.open, old.scrollLeft, old.scrollTop]);
   region.replaceChildren(...fresh.childNodes);
   for (const [id, open, left, top] of kept) {
@@ -29,7 +34,7 @@ function replace(region, fresh) {
     if (element instanceof HTMLDetailsElement) element.open = open;
     if (left || top) element?.scrollTo(left, top);
   }
-  if (focused) focusable().find((element) => name(element) === name(focused))?.focus({ preventScroll: true });
+  if (focused) focusable().find((element) => identity(element) === focused)?.focus({ preventScroll: true });
 }
 
 async function refresh() {

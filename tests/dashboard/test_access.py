@@ -1,0 +1,127 @@
+from datetime import timedelta
+
+import pytest
+
+from hawkins.dashboard.app import dashboard_routes
+from hawkins.dashboard.sessions import COOKIE, LIFETIME, Sessions
+from hawkins.http.gate import Access
+from hawkins_core.clock import utc_now
+from tests.support.dashboard import form_token, remember, submit, visitor
+from tests.support.serving import bearer, serving
+
+
+def guarded(hawkins, method):
+    paths = [route.path for route in dashboard_routes(hawkins, "token") if method in route.methods]
+    return [path for path in paths if path != "/ui/sign-in" and not path.startswith("/ui/static/")]
+
+
+def test_every_page_and_form_asks_a_stranger_to_sign_in(hawkins, server):
+    with visitor(server) as stranger:
+        for method in ("GET", "POST"):
+            replies = [stranger.request(method, path.format(id="x")) for path in guarded(hawkins, method)]
+            assert {reply.headers["location"].partition("?")[0] for reply in replies} == {"/ui/sign-in"}
+
+
+def test_only_the_operators_token_signs_in(hawkins, server):
+    agents, _ = hawkins.tokens.create("scout")
+    with visitor(server) as client:
+        for token in (agents, "", "wrong", "é\0", server.token[:-1]):
+            assert client.post("/ui/sign-in", data={"token": token}).status_code == 401
+        assert not client.cookies
+        assert client.get("/", headers=bearer(agents)).status_code == 303
+
+
+def test_cookie_is_guarded_holds_no_token_and_does_not_open_the_api(server):
+    with visitor(server) as client:
+        cookie = client.post("/ui/sign-in", data={"token": server.token}).headers["set-cookie"]
+        assert "HttpOnly" in cookie
+        assert "SameSite=strict" in cookie
+        assert server.token not in cookie
+        assert client.get("/").status_code == 200
+        assert client.get("/v1/tools").status_code == 401
+        assert client.get("/v1/tools", headers=bearer(client.cookies[COOKIE])).status_code == 401
+
+
+def test_cookie_is_secure_behind_tls(server):
+    origin = {"Origin": server.url.replace("http:", "https:")}
+    with visitor(server) as client:
+        reply = client.post("/ui/sign-in", data={"token": server.token}, headers=origin)
+    assert "Secure" in reply.headers["set-cookie"]
+
+
+@pytest.mark.parametrize(("token", "status"), [(None, 200), ("a-new-operator-token", 303)])
+def test_session_holds_on_other_servers_until_the_token_changes(hawkins, server, operator, token, status):
+    with serving(hawkins, access=Access(token or server.token)) as other, visitor(other) as client:
+        client.cookies = operator.cookies
+        assert client.get("/").status_code == status
+
+
+def test_session_expires_and_cannot_be_prolonged():
+    sessions, now = Sessions("token"), utc_now()
+    session = sessions.issue(now)
+    assert sessions.is_valid(session, now + LIFETIME - timedelta(seconds=2))
+    assert not sessions.is_valid(session, now + LIFETIME)
+    assert not sessions.is_valid("9" + session, now)
+    assert not sessions.is_valid("é..", now)
+
+
+def test_every_form_needs_this_sessions_token(hawkins, server, operator):
+    fragment = remember(hawkins.hive, "Keep me")
+    with visitor(server, server.token) as another:
+        stolen = form_token(another)
+    for path in guarded(hawkins, "POST"):
+        for fields in ({}, {"csrf": stolen}):
+            assert operator.post(path.format(id=fragment.fragment_id), data=fields).status_code == 403
+    assert hawkins.hive.recall("deploys") == [fragment]
+
+
+@pytest.mark.parametrize("site", ["cross-site", "same-site"])
+def test_form_from_another_site_is_refused(server, site):
+    with visitor(server) as client:
+        reply = client.post("/ui/sign-in", data={"token": server.token}, headers={"Sec-Fetch-Site": site})
+    assert reply.status_code == 403
+
+
+def test_sign_in_leads_back_only_into_the_dashboard(server):
+    wanted = {
+        "/ui/memory?q=a": "/ui/memory?q=a",
+        "//site.invalid": "/",
+        "/\\site.invalid": "/",
+        "/v1/tools": "/",
+    }
+    with visitor(server) as client:
+        for given, target in wanted.items():
+            reply = client.post("/ui/sign-in", data={"token": server.token, "next": given})
+            assert reply.headers["location"] == target
+
+
+def test_pages_and_errors_carry_a_strict_policy_and_are_not_cached(operator):
+    for path in ("/", "/ui/runs/none", "/ui/review"):
+        headers = operator.get(path).headers
+        assert "default-src 'none'" in headers["content-security-policy"]
+        assert "unsafe" not in headers["content-security-policy"]
+        assert headers["cache-control"] == "no-store"
+
+
+def test_unknown_routes_still_answer_json(operator):
+    for path in ("/nothing", "/ui/nothing", "/ui/static/nothing.css"):
+        reply = operator.get(path)
+        assert (reply.status_code, reply.json()["code"]) == (404, "not_found")
+
+
+def test_oversized_form_is_refused(operator):
+    assert submit(operator, "/ui/memory/x/evolve", content="x" * 600_000).status_code == 413
+
+
+def test_without_a_token_there_is_no_sign_in_but_host_origin_and_forms_are_checked(hawkins):
+    fragment = remember(hawkins.hive, "Forget me").fragment_id
+    with serving(hawkins, access=Access(None, is_open=True)) as server, visitor(server) as client:
+        page = client.get(f"/ui/memory/{fragment}")
+        csrf = {"csrf": Sessions(None).form_token(client.cookies[COOKIE])}
+        assert csrf["csrf"] in page.text
+        assert client.get("/", headers={"Host": "site.invalid"}).status_code == 403
+        forget = f"/ui/memory/{fragment}/forget"
+        assert client.post(forget).status_code == 403
+        assert client.post(forget, data=csrf, headers={"Origin": "http://site.invalid"}).status_code == 403
+        assert client.post(forget, data=csrf, headers={"Origin": server.url}).status_code == 303
+    assert hawkins.hive.recall("deploys") == []
