@@ -68,10 +68,8 @@ def _progress(item: "RecoveryItem") -> str | None:
     point = item.point
     if item.run.kind == "record":
         return f"last agent: {item.run.last_agent}" if item.run.last_agent else None
-    total = "" if item.run.kind == "python" else f" of {len(point.step_ids)}"
-    parts = [f"{'was ' if item.resumed else ''}{point.status}", f"steps done: {point.done}{total}"]
-    named = {"last": point.last_completed_step, "next": point.next_step, "waits at": ", ".join(point.waiting)}
-    return "; ".join(parts + [f"{label}: {step}" for label, step in named.items() if step])
+    status = f"was {point.status}" if item.resumed else point.status
+    return f"{status}; next step: {point.next_step}" if point.next_step else status
 
 
 def _linear(item: "RecoveryItem") -> str | None:

@@ -64,7 +64,8 @@ class Courier:
         passes, fewest = self._hurried_passes, None
         while left := count_pending(self._database, run_ids):
             moment = time.monotonic()
-            if fewest is None or left < fewest:
+            # The time that this process takes to get ready is not held against Linear.
+            if fewest is None or left < fewest or self._drainer is None:
                 fewest, progress_at = left, moment
             progress_at = max(progress_at, self._client.answered_at if self._client else 0)
             patience = min(progress_at + request_seconds / 2, deadline)
