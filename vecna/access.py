@@ -7,6 +7,7 @@ they cut to a limit. Every other path asks `Viewer.sees`.
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 
 from hawkins_core.errors import Forbidden
 from hawkins_core.memory_keys import OPERATOR_KEY, agent_key, fleet_key
@@ -42,10 +43,17 @@ def audience(fragment: Fragment) -> tuple[str, ...]:
     return audience_keys(fragment.project, fragment.user, fragment.source_agent, fragment.scope)
 
 
+@lru_cache(maxsize=4_096)
 def audience_keys(project: str, user: str, author: str, scope: Scope) -> tuple[str, ...]:
     agents = (author,) if isinstance(scope, str) else dict.fromkeys((author, *scope))
     keys = (OPERATOR_KEY, *(agent_key(project, user, agent) for agent in agents))
     return (*keys, fleet_key(project, user)) if scope == "fleet" else keys
+
+
+@lru_cache(maxsize=4_096)
+def _agents_keys(project: str, user: str, agent: str, sensitive: bool) -> tuple[str, ...]:
+    own = agent_key(project, user, agent)
+    return (own,) if sensitive else (own, fleet_key(project, user))
 
 
 def narrower(one: Scope, other: Scope) -> Scope:
@@ -70,11 +78,10 @@ class Viewer:
     def keys(self) -> tuple[str, ...]:
         if self.agent is None:
             return (OPERATOR_KEY,)
-        own = agent_key(self.project, self.user, self.agent)
-        return (own,) if self.sensitive else (own, fleet_key(self.project, self.user))
+        return _agents_keys(self.project, self.user, self.agent, self.sensitive)
 
     def is_among(self, keys: tuple[str, ...]) -> bool:
-        return any(key in keys for key in self.keys)
+        return not set(keys).isdisjoint(self.keys)
 
     def reaches(self, fragment: Fragment) -> bool:
         """`sees`, but for expiry. What is held stays between the operator and whoever wrote it."""

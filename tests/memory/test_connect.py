@@ -2,7 +2,7 @@ import pytest
 import sqlalchemy as sa
 
 from hawkins_core.errors import InvalidInput
-from tests.support.memory import at_once, contents, store
+from tests.support.memory import at_once, contents, record, store
 from vecna import Connected, Hive
 
 
@@ -13,7 +13,17 @@ def test_a_fragment_comes_back_as_it_was_stored(hive):
     fragment = connected.fragment
     assert (fragment.topic, fragment.content, connected.deduplicated) == (" Ci/cd ", text, False)
     assert hive.fragment(fragment.fragment_id.upper()) == fragment
+    assert hive.recall(" ci/cd") == [fragment]
     assert Connected.from_json(connected.to_json()) == connected
+
+
+def test_recall_gives_text_back_as_text(hive):
+    texts = ['{"a": [1]}', "[1]", "null", "12", '"\\u0041"', "\x01\x1f\x7f\u2028\U0010ffff", "\x01" * 65_535]
+    hive.import_batch(
+        [record(text, scope=["é"], origin={"note": text[:20]}, reason=text[:20]) for text in texts]
+    )
+    assert contents(hive.recall("ops")) == texts[::-1]
+    assert hive.recall("ops") == list(hive.export())[::-1]
 
 
 def test_json_has_the_predecessors_fields_with_their_nulls(embedded):
