@@ -103,6 +103,7 @@ class Recorder:
             if step.attempts < call.attempts:
                 board.start(step)
 
+        lease.confirm()
         if self._record_starts or call.definition.on_interrupt == "ask":
             lease.write(start)
         elif lease.is_outdated():
@@ -148,10 +149,9 @@ class Recorder:
         return self._held(call).write(finish)
 
     def close(self, error: BaseException | None) -> None:
+        """An exception fails the run. Ctrl-C, `sys.exit` and a cancelled task only interrupt it."""
         if (lease := self._lease) is None:
             return
-        if isinstance(error, SystemExit) and not error.code:
-            error = None
         reason = error and self._journal.clean(describe(error))
 
         def conclude(board: Board) -> None:

@@ -18,7 +18,7 @@ from vines.execution import leftovers, openclaw
 from vines.execution.processes import GRACE_SECONDS, Capture, Child, end_groups
 from vines.fields import OUTPUT_BYTES
 from vines.leases.lease import Lease
-from vines.plans.definition import Definition, idempotency_key
+from vines.plans.definition import Definition
 from vines.store.outcome import Outcome
 from vines.values import RunInfo
 
@@ -112,8 +112,7 @@ class StepAttempt:
             "PWD": self.folder,
             "HAWKINS_RUN_ID": self.run.id,
             "HAWKINS_STEP_ID": self.step_id,
-            "HAWKINS_ATTEMPT": str(self.number),
-            leftovers.MARK: idempotency_key(self.run.id, self.step_id),
+            **leftovers.mark(self.run.id, self.step_id, self.number),
             "HAWKINS_INPUTS": str(files / "inputs.json"),
             "HAWKINS_BRIEF": str(files / "brief.txt"),
             "HAWKINS_LESSONS": str(files / "lessons.txt"),
@@ -138,7 +137,7 @@ class StepAttempt:
         else:
             outcome = Outcome("unknown", error=f"OpenClaw did not answer within {timeout:g} s")
         if outcome.kind != "success":  # nothing of this attempt may be left to run beside the next
-            groups = leftovers.marked_groups({idempotency_key(self.run.id, self.step_id)})
+            groups = leftovers.marked_groups([leftovers.mark(self.run.id, self.step_id, self.number)])
             grace = GRACE_SECONDS if self.lease.is_safe else min(GRACE_SECONDS, self.lease.seconds / 10)
             end_groups(groups | {child.process.pid}, grace, child.pause)
         return outcome

@@ -45,7 +45,7 @@ class Executor:
         self._results: queue.SimpleQueue[tuple[StepAttempt, Sealed]] = queue.SimpleQueue()
         self._stopped_at: float | None = None
 
-    def run(self, suspects: list[str]) -> None:
+    def run(self, suspects: list[Progress]) -> None:
         """`suspects` are the steps whose processes the last holder may have left behind."""
         settings = self._lease.journal.database.settings
         try:
@@ -67,11 +67,10 @@ class Executor:
     def _drive(self) -> None:
         ended: Ended = []
         while True:
-            if not self._lease.is_safe:
-                self._lease.confirm()
             following = self._lease.write(partial(self._advance, ended))
             if following.over:
                 return
+            self._lease.confirm()  # the write may have waited for the database
             for attempt in following.attempts:
                 thread = threading.Thread(target=self._perform, args=(attempt,), name="hawkins-step")
                 self._active[attempt.step_id] = (attempt, thread)

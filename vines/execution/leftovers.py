@@ -11,8 +11,8 @@ import psutil
 from hawkins_core.settings import Settings
 from vines.execution.processes import GRACE_SECONDS, end_groups
 from vines.plans.definition import idempotency_key
+from vines.plans.schedule import Progress
 
-MARK = "HAWKINS_IDEMPOTENCY_KEY"
 _NOTE = "process"
 
 
@@ -21,15 +21,20 @@ def scratch_folder(settings: Settings, run_id: str) -> Path:
     return settings.hawkins_home / "steps" / run_id
 
 
+def mark(run_id: str, step_id: str, attempt: int) -> dict[str, str]:
+    """Variables that the processes of this attempt have, and those of no other."""
+    return {"HAWKINS_IDEMPOTENCY_KEY": idempotency_key(run_id, step_id), "HAWKINS_ATTEMPT": str(attempt)}
+
+
 def note_process(folder: Path, pid: int) -> None:
     with suppress(OSError, psutil.Error):
         (folder / _NOTE).write_text(f"{pid} {psutil.Process(pid).create_time()}")
 
 
-def end_leftovers(settings: Settings, run_id: str, step_ids: Iterable[str]) -> None:
+def end_leftovers(settings: Settings, run_id: str, steps: Iterable[Progress]) -> None:
     """The note finds a step that cleared its environment. The mark finds one that was never noted."""
     folder = scratch_folder(settings, run_id)
-    groups = marked_groups({idempotency_key(run_id, step_id) for step_id in step_ids})
+    groups = marked_groups([mark(run_id, step.id, step.attempts) for step in steps])
     for note in folder.glob(f"*/{_NOTE}"):
         with suppress(OSError, ValueError, psutil.Error):
             pid, created = note.read_text().split()
@@ -39,11 +44,12 @@ def end_leftovers(settings: Settings, run_id: str, step_ids: Iterable[str]) -> N
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def marked_groups(keys: set[str]) -> set[int]:
-    """The groups of the processes that descend from these steps, even those that left the step's group."""
+def marked_groups(marks: list[dict[str, str]]) -> set[int]:
+    """The groups of the processes that descend from these attempts, even those that left their group."""
     groups = set()
-    for pid in psutil.pids() if keys else ():
+    for pid in psutil.pids() if marks else ():
         with suppress(OSError, psutil.Error):
-            if psutil.Process(pid).environ().get(MARK) in keys:
+            environment = psutil.Process(pid).environ()
+            if any(each.items() <= environment.items() for each in marks):
                 groups.add(os.getpgid(pid))
     return groups - {os.getpgrp()}

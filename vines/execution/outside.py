@@ -45,6 +45,5 @@ def end_abandoned(journal: Journal, run: RunInfo) -> RunInfo:
     row = journal.database.read(lambda connection: journal.row(connection, run.id))
     if row["halted"] and row["lease_host"] == journal.host and not is_held(journal, row):
         steps = journal.database.read(lambda connection: load_steps(connection, run.id, row["now"]))
-        cancelled = [step.id for step in schedule.in_state(steps, "cancelled")]
-        leftovers.end_leftovers(journal.database.settings, run.id, cancelled)
+        leftovers.end_leftovers(journal.database.settings, run.id, schedule.in_state(steps, "cancelled"))
     return run

@@ -86,7 +86,7 @@ class Worker:
         if last_token not in (None, lease.token):
             presence.forget(self.journal.database.settings, str(last_token))
         suspects = [
-            step.id
+            step
             for step in board.steps.values()
             if step.state == "running" or (last_token and step.attempts and step.state != "success")
         ]

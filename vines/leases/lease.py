@@ -133,8 +133,9 @@ class Lease:
             self._mark(began)
 
     def confirm(self) -> None:
-        """Renew now, waiting out a restart of the database."""
-        self._patiently(self.renew)
+        """Before starting a step: renew a lease that is nearly out, as after a freeze or an outage."""
+        if not self.is_safe:
+            self._patiently(self.renew)
 
     def _mark(self, renewed: float) -> None:
         self._renewed = renewed

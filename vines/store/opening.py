@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from hawkins_core.db import now
 from hawkins_core.errors import Conflict, InvalidInput
 from vines import fields
+from vines.leases.standing import is_held, is_stale
 from vines.plans.definition import Plan
 from vines.store.board import Board
 from vines.store.journal import Change, Journal, Row, run_info
@@ -55,6 +56,10 @@ def open_plan(journal: Journal, plan: Plan, key: str | None, folder: Path | None
             return change.run
         row = journal.keyed(connection, key) or journal.row(connection, run_id)
         require_same(row, kind, plan.digest)
+        if row["due_at"] and is_stale(row):  # its own key asks for it, so workers may take it again
+            change = journal.lock(connection, row["orchestration_id"])
+            if not is_held(journal, change.row):
+                change.update(lease_expires_at=change.row["now"])
         return run_info(row)
 
     return journal.database.write(create, repeatable=True)

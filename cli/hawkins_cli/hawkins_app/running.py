@@ -36,7 +36,7 @@ def open_ledger() -> Iterator["Ledger"]:
 
 @contextmanager
 def stop_on_signals() -> Iterator[threading.Event]:
-    """Set by Ctrl-C, SIGTERM or a closed terminal. Steps have sessions of their own, and get none of these."""
+    """Set by Ctrl-C, SIGTERM or a closed terminal. Steps, in sessions of their own, get none of them."""
     stop = threading.Event()
     heeded = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # not under nohup
