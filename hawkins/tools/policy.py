@@ -14,7 +14,7 @@ from hawkins_core.errors import InvalidInput, SettingsError
 from hawkins_core.settings import Settings
 from hawkins_core.settings.server import ToolChoice
 
-_NAMES = frozenset({*OPERATIONS, *GROUPS, "all"})
+NAMES = ("all", "default", *GROUPS, *OPERATIONS)
 
 
 class Choices(ToolChoice):
@@ -23,27 +23,35 @@ class Choices(ToolChoice):
     agents: Mapping[str, ToolChoice] = {}
 
     def verdict(self, tool: str, agent: str | None) -> bool | None:
-        """An agent's choice before everyone's, and a name before a group. Off wins a tie."""
+        """On, off, or None where these choices leave the tool as it would be without them.
+
+        An agent's choice comes before everyone's. In each, what is disabled is off, and a list of enabled
+        tools turns off all others, unless it names `default`.
+        """
+        group = OPERATIONS[tool].group
+        names = {tool, group, "all"}
+        subtracting = names if group in OFF_BY_DEFAULT else names | {"default"}
         own = None if agent is None else self.agents.get(agent)
         for choice in (own, self) if own else (self,):
-            for name in (tool, OPERATIONS[tool].group, "all"):
-                if name in choice.disabled_tools:
-                    return False
-                if name in choice.enabled_tools:
-                    return True
+            if subtracting.intersection(choice.disabled_tools):
+                return False
+            if names.intersection(choice.enabled_tools):
+                return True
+            if choice.enabled_tools and "default" not in choice.enabled_tools:
+                return False
         return None
 
     def unknown(self) -> str | None:
         """A complaint about the first name that is neither a tool nor a group."""
         for choice in (self, *self.agents.values()):
             for name in (*choice.enabled_tools, *choice.disabled_tools):
-                if name not in _NAMES:
-                    return f"{no_such_tool(name)} The groups are {', '.join(GROUPS)} and all."
+                if name not in NAMES:
+                    return f"{no_such_tool(name)} The groups are {', '.join(GROUPS)}, default and all."
         return None
 
 
 def no_such_tool(name: str) -> str:
-    guesses = difflib.get_close_matches(name[:64], _NAMES, 1)
+    guesses = difflib.get_close_matches(name[:64], NAMES, 1)
     return f"there is no tool {name[:64]!r}." + (f" Did you mean {guesses[0]}?" if guesses else "")
 
 

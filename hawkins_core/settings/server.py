@@ -15,7 +15,7 @@ def _split_paths(value: object) -> object:
 
 
 class ToolChoice(BaseModel):
-    """Tools or groups to turn on and off. The keys may be spelled `enabledTools` or `enabled_tools`."""
+    """An allow-list and a deny-list of tools. The keys may be spelled `enabledTools` or `enabled_tools`."""
 
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, extra="forbid", frozen=True)
 
@@ -37,7 +37,9 @@ class ServerSettings(BaseModel):
     vecna_index_folders: Annotated[tuple[UserPath, ...], NoDecode, BeforeValidator(_split_paths)] = Field(
         (), description="The folders that the tool `vecna_reindex` may read, separated by `:`."
     )
-    hawkins_enabled_tools: Names = Field((), description="Tools or groups to turn on, beside the usual ones.")
+    hawkins_enabled_tools: Names = Field(
+        (), description="The only tools or groups to offer. Include `default` to add to the usual ones."
+    )
     hawkins_disabled_tools: Names = Field((), description="Tools or groups to turn off. `all` is a group.")
     hawkins_agent_tools: dict[str, ToolChoice] = Field(
         {}, description="For each agent, its own `enabledTools` and `disabledTools`."

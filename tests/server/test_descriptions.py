@@ -22,23 +22,25 @@ a result leaves out `kind`, `scope`, `project`, `user`, `thread` and `expiresAt`
 
 ## Choosing tools
 
-Each setting takes names of tools, names of groups, and `all`. An unknown name stops the server from starting.
+Each setting takes names of tools, names of groups, `default` and `all`. An unknown name stops the server
+from starting.
 
 ```toml
 # config.toml, or the variables of the same names in upper case
-hawkins_enabled_tools = ["bridge", "vecna_reindex"]
+hawkins_enabled_tools = ["default", "bridge", "vecna_reindex"]
 hawkins_disabled_tools = ["vecna_forget"]
 vecna_index_folders = ["~/handbook"]      # all that vecna_reindex may read; links cannot lead out
 
 [hawkins_agent_tools.comm-agent]          # this agent can only search
-disabledTools = ["all"]
 enabledTools = ["vecna_search"]
 ```
 
-- Enabling adds to the tools that are on by default.
-- An agent's choice outranks the general one. Then a tool's name outranks its group, and a group outranks
-  `all`. In a tie the tool is off.
+- The enabled list is an allow-list: it turns off every tool that it leaves out. An empty one counts as unset.
+- `default` in that list keeps what the caller would have without the list. For an agent, that is the
+  general choice.
+- The disabled list subtracts from the enabled list beside it. An agent's lists outrank the general ones.
 - A tool that you turn off is unlisted and refused, and for an agent so is the HTTP route that does the same.
+  [Automatic memory](automatic-memory.md) needs `vecna_context` to recall, and `transcript` to capture.
 - A read-only token gets only the tools that do not write.
 - With an agent's own token, `vecna_bind` can only inspect that agent's binding.
 

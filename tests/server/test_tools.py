@@ -144,9 +144,22 @@ def test_an_agent_cannot_answer_an_approval(http, as_agent):
         ({}, "vecna_forget", True),
         ({}, "vecna_stats", False),
         ({"enabledTools": ["admin"]}, "vecna_stats", True),
-        ({"enabledTools": ["admin"]}, "vecna_forget", True),
+        ({"enabledTools": ["admin"]}, "vecna_forget", False),
+        ({"enabledTools": []}, "vecna_forget", True),
+        ({"enabledTools": ["default", "admin"]}, "vecna_forget", True),
+        ({"enabledTools": ["default", "admin"]}, "memory_get", False),
+        ({"enabledTools": ["all"], "disabledTools": ["default"]}, "vecna_forget", False),
+        ({"enabledTools": ["all"], "disabledTools": ["default"]}, "vecna_stats", True),
+        ({"agents": {"web": {"enabledTools": ["vecna_search"]}}}, "vecna_recall", False),
+        ({"enabledTools": ["admin"], "agents": {"web": {"enabledTools": ["vecna"]}}}, "vecna_stats", False),
+        ({"enabledTools": ["admin"], "agents": {"web": {"enabledTools": ["default"]}}}, "vecna_stats", True),
+        (
+            {"disabledTools": ["vecna"], "agents": {"web": {"enabledTools": ["default"]}}},
+            "vecna_recall",
+            False,
+        ),
         ({"enabledTools": ["admin"], "disabledTools": ["vecna_stats"]}, "vecna_stats", False),
-        ({"enabledTools": ["vecna_forget"], "disabledTools": ["all"]}, "vecna_forget", True),
+        ({"enabledTools": ["vecna_forget"], "disabledTools": ["all"]}, "vecna_forget", False),
         ({"enabledTools": ["memory"], "disabledTools": ["memory"]}, "vecna_forget", False),
         (
             {"disabledTools": ["vecna_forget"], "agents": {"web": {"enabledTools": ["all"]}}},
@@ -156,7 +169,7 @@ def test_an_agent_cannot_answer_an_approval(http, as_agent):
         ({"agents": {"hr": {"disabledTools": ["all"]}}}, "vecna_forget", True),
     ],
 )
-def test_the_most_specific_choice_wins(choices, tool, allowed):
+def test_enabled_tools_replace_the_default_set_and_disabled_tools_subtract(choices, tool, allowed):
     assert Policy(Choices(**choices)).allows(tool, "web") is allowed
 
 
@@ -180,7 +193,7 @@ def test_a_tool_that_is_off_is_unlisted_and_refused_on_its_route_too():
 
 
 def test_a_host_can_narrow_the_tools_and_only_the_operators_can_widen_them():
-    choices = {"enabledTools": ["admin"], "agents": {"web": {"disabledTools": ["steps"]}}}
+    choices = {"enabledTools": ["default", "admin"], "agents": {"web": {"disabledTools": ["steps"]}}}
     host = {"X-Hawkins-Tools": json.dumps(choices), "X-Hawkins-Agent": "web"}
     with configured(hawkins_disabled_tools=["vecna_bind"]) as (hawkins, http):
         narrowed = names(http) - set(GROUPS["steps"])
@@ -188,6 +201,14 @@ def test_a_host_can_narrow_the_tools_and_only_the_operators_can_widen_them():
         assert names(http, host | bearer(hawkins.tokens.create("web")[0])) == narrowed
         for header, code in (('{"enabledTools": ["nope"]}', "unknown_tool"), ("[", "bad_request")):
             assert http.get("/v1/tools", headers={"X-Hawkins-Tools": header}).json()["code"] == code
+
+
+def test_a_host_cannot_add_to_the_servers_allow_list():
+    with configured(hawkins_enabled_tools=["vecna_search", "vecna_recall"]) as (_, http):
+        assert names(http) == {"vecna_search", "vecna_recall"}
+        assert names(http, {"X-Hawkins-Tools": '{"enabledTools": ["all"]}'}) == names(http)
+        host = {"X-Hawkins-Tools": '{"enabledTools": ["vecna_search", "admin"]}'}
+        assert names(http, host) == {"vecna_search"}
 
 
 def test_reindex_reads_only_the_allowed_folders(tmp_path):
