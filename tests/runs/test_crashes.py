@@ -227,7 +227,10 @@ time.time = lambda: real() + {offset}
 clock.utc_now = lambda: datetime.datetime.fromtimestamp(time.time(), datetime.UTC)
 from vines import Ledger
 with Ledger.open() as ledger:
-    ledger.work(queues=["q"], until_idle=True) if len(sys.argv) > 1 else ledger.execute(ledger.submit("plan.json").id)
+    if len(sys.argv) > 1:
+        ledger.work(queues=["q"], until_idle=True)
+    else:
+        ledger.execute(ledger.submit("plan.json").id)
 """
     host = {} if engine == "sqlite" else {"VINES_HOST": "elsewhere"}
     write_plan(gated("a"), queue="q")

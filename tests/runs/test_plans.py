@@ -58,7 +58,8 @@ def test_independent_steps_run_at_once_up_to_the_limit(ledger):
 
 
 def test_a_failing_step_is_retried_with_growing_waits_and_one_idempotency_key(ledger):
-    line = 'echo "$HAWKINS_ATTEMPT $HAWKINS_IDEMPOTENCY_KEY $HAWKINS_RUN_ID $HAWKINS_STEP_ID" >> seen; echo why >&2; exit 3'
+    facts = "$HAWKINS_ATTEMPT $HAWKINS_IDEMPOTENCY_KEY $HAWKINS_RUN_ID $HAWKINS_STEP_ID"
+    line = f"echo {facts} >> seen; echo why >&2; exit 3"
     detail = carry_out(ledger, sh("a", line, retries=2, backoff=0.1), sh("b"))
     key = uuid.UUID(lines("seen")[0].split()[1])
     assert lines("seen") == [f"{n} {key} {detail.run.id} a" for n in (1, 2, 3)]

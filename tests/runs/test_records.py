@@ -129,7 +129,8 @@ def test_a_chosen_id_must_be_a_free_uuid(ledger):
 
 def test_the_predecessors_insert_fails_in_a_lax_sql_mode(mariadb_server, empty_mariadb, vines):
     vines("init-db")
-    insert = "INSERT INTO orchestration_ledger (orchestration_id, objective_summary, state) VALUES (UUID(), 'x', 'init')"
+    insert = "INSERT INTO orchestration_ledger (orchestration_id, objective_summary, state)"
+    insert += " VALUES (UUID(), 'x', 'init')"
     with pytest.raises(pymysql.MySQLError, match="ck_ledger_kind"):
         mariadb_server.sql(f"SET sql_mode = ''; {insert}", empty_mariadb)
 

@@ -146,18 +146,18 @@ class Recorder:
             board.finish(step, call.attempts, sealed)
             return step
 
-        return self._held(call).write(finish)
+        return self._held(call).write(finish, routine=True)
 
     def close(self, error: BaseException | None) -> None:
         """An exception fails the run. Ctrl-C, `sys.exit` and a cancelled task only interrupt it."""
         if (lease := self._lease) is None:
             return
-        reason = error and self._journal.clean(describe(error))
+        reason = None if error is None else self._journal.clean(describe(error))
 
         def conclude(board: Board) -> None:
-            waits_for_decision = error and schedule.in_state(board.steps, "unknown")
+            waits_for_decision = reason and schedule.in_state(board.steps, "unknown")
             if not waits_for_decision:
-                board.change.move("failed" if error else "success", reason)
+                board.change.move("failed" if reason else "success", reason)
             lease.release(board.change)
 
         try:

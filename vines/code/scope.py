@@ -72,7 +72,7 @@ class RunScope:
         return recorder
 
     def _claim(self, connection: sa.Connection, lease: Lease) -> tuple[Recorder, Board | None, str | None]:
-        journal, columns = self._journal, self._columns | lease.first_columns()
+        journal, columns = self._journal, self._columns
         if change := journal.create(
             connection, lease.run_id, "python", self._objective, self._key, **columns
         ):
@@ -88,7 +88,7 @@ class RunScope:
             return Recorder(journal, run_info(row), None, past, crashed=False), None, None
         last_token = row["lease_token"]
         board = self._take_over(change, lease)
-        crashed = last_token is not None or any(step.crashes for step in board.steps.values())
+        crashed = last_token not in (None, lease.token) or any(step.crashes for step in board.steps.values())
         return Recorder(journal, change.run, lease, dict(board.steps), crashed), board, last_token
 
     def _take_over(self, change: Change, lease: Lease) -> Board:

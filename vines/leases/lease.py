@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from hawkins_core.db import after, now
+from hawkins_core.db.prepared import Prepared
 from hawkins_core.db.tables.runs import ledger
 from hawkins_core.errors import DatabaseError
 from vines.errors import RunStopped
@@ -30,12 +31,17 @@ _SAFE_SHARE = 0.8
 _OUTAGE_SECONDS = 60
 
 _MINE = ledger.c.lease_token == sa.bindparam("token")
-_FENCED = TOUCH.where(_MINE, ledger.c.epoch == sa.bindparam("held_epoch"))
-_FENCED_UNCHANGED = _FENCED.where(ledger.c.version == sa.bindparam("seen"))
+_FENCE = _MINE & (ledger.c.epoch == sa.bindparam("held_epoch"))
+_UNCHANGED = ledger.c.version == sa.bindparam("seen")
+_FENCED = TOUCH.where(_FENCE)
+_FENCED_UNCHANGED = Prepared(_FENCED.where(_UNCHANGED))
+_FENCED_ROUTINE = Prepared(
+    ledger.update().where(THIS_RUN, _FENCE, _UNCHANGED).values(version=ledger.c.version + 1)
+)
 _EXTEND = ledger.update().where(THIS_RUN, _MINE)
 _RENEW = _EXTEND.values(lease_expires_at=after(sa.bindparam("seconds", type_=sa.Double)), updated_at=now())
 _LET_GO = _EXTEND.values(lease_token=None, lease_host=None, lease_expires_at=now())
-_VERSION = sa.select(ledger.c.version).where(THIS_RUN)
+_VERSION = Prepared(sa.select(ledger.c.version).where(THIS_RUN))
 
 
 class Lease:
@@ -54,35 +60,32 @@ class Lease:
         self._lock = threading.RLock()
         self._maybe_held = self._releasing = False
 
-    def first_columns(self) -> dict[str, Any]:
-        """For a run that is created already held."""
-        return {
-            "lease_token": self.token,
-            "lease_host": self.journal.host,
-            "lease_expires_at": after(self.seconds),
-        }
-
     def take(self, change: Change) -> None:
-        """Claim a locked run that nobody holds, or that was created with `first_columns`."""
-        row = change.row
+        """Claim a locked run that nobody else holds."""
+        row, host = change.row, self.journal.host
         self.run_id, self._maybe_held = change.run_id, True
         self._mark(time.monotonic())
         if row["lease_token"] != self.token:
             if row["lease_token"]:
-                change.emit("claimed", detail=f"{self.journal.host} took over from {row['lease_host']}")
+                change.emit("claimed", detail=f"{host} took over from {row['lease_host']}")
             expires = row["now"] + timedelta(seconds=self.seconds)
-            change.update(**self.first_columns() | {"lease_expires_at": expires, "epoch": row["epoch"] + 1})
+            change.update(
+                lease_token=self.token, lease_host=host, lease_expires_at=expires, epoch=row["epoch"] + 1
+            )
         self._epoch = row["epoch"]
 
     def remember(self, board: Board) -> None:
         """Keep the run as a committed transaction left it, to spare reading it until another changes it."""
         self._known = board
 
-    def write(self, work: Callable[[Board], T]) -> T:
-        """Run `work` in a fenced transaction, waiting out a database restart. It must be repeatable."""
+    def write(self, work: Callable[[Board], T], *, routine: bool = False) -> T:
+        """Run `work` in a fenced transaction, waiting out a database restart. It must be repeatable.
+
+        A `routine` write right after a renewal leaves `updated_at`, and so two indexes, as they are.
+        """
 
         def transaction(connection: sa.Connection) -> tuple[Board, T]:
-            board = self._fence(connection)
+            board = self._fence(connection, routine and self.age < 1)
             return board, work(board)
 
         with self._lock:
@@ -90,12 +93,14 @@ class Lease:
             self._known = board
             return result
 
-    def _fence(self, connection: sa.Connection) -> Board:
+    def _fence(self, connection: sa.Connection, routine: bool) -> Board:
         known, self._known = self._known, None  # `work` changes it in place, and may yet be undone
         mine = {"run": self.run_id, "token": self.token, "held_epoch": self._epoch}
         if known:
             row = known.change.row
-            if connection.execute(_FENCED_UNCHANGED, mine | {"seen": row["version"]}).rowcount:
+            if (_FENCED_ROUTINE if routine else _FENCED_UNCHANGED).run(
+                connection, mine | {"seen": row["version"]}
+            ):
                 row["version"] += 1
                 return Board(Change(self.journal, connection, row), known.steps)
         held = connection.execute(_FENCED, mine).rowcount
@@ -122,7 +127,7 @@ class Lease:
         """Whether someone else has changed the run since the last write here."""
         with self._lock:
             version = self._patiently(
-                lambda: self.journal.database.read(lambda c: c.scalar(_VERSION, {"run": self.run_id}))
+                lambda: self.journal.database.read(lambda c: _VERSION.run(c, {"run": self.run_id}))
             )
             return self._known is None or bool(version != self._known.change.row["version"])
 

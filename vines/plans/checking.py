@@ -32,10 +32,10 @@ def _meaningful(text: str) -> str:
 
 
 def _command(value: object) -> object:
-    words = list(value) if isinstance(value, list | tuple) else [value]
-    if not words or not all(type(word) in (str, int, float) for word in words):
+    given = list(value) if isinstance(value, list | tuple) else [value]
+    if not given or not all(type(word) in (str, int, float) for word in given):
         raise ValueError("give a shell line or a list of words, and put text that holds ': ' in quotes")
-    words = [str(word) for word in words]
+    words = [str(word) for word in given]
     _meaningful(words[0] and "".join(words))
     return tuple(words) if isinstance(value, list | tuple) else words[0]
 

@@ -40,7 +40,8 @@ class Definition:
     @classmethod
     def from_stored(cls, text: str) -> Self:
         values = json.loads(text)
-        return cls(**{name: tuple(v) if isinstance(v, list) else v for name, v in values.items()})
+        values |= {name: tuple(value) for name, value in values.items() if isinstance(value, list)}
+        return cls(**values)
 
     def outline(self, step_id: str) -> StepOutline:
         return StepOutline(step_id, self.kind, self.agent, self.text)

@@ -14,6 +14,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from hawkins_core.db import now
+from hawkins_core.db.prepared import Prepared
 from hawkins_core.db.tables.runs import steps
 from hawkins_core.errors import NotFound
 from vines.events import EventKind, StepOutline
@@ -41,11 +42,12 @@ _LOAD = sa.select(*steps.c[_PROGRESS]).where(_OF_RUN).order_by(steps.c.position)
 _OUTPUTS = sa.select(steps.c.step_id, steps.c.output).where(
     _OF_RUN, steps.c.step_id.in_(sa.bindparam("ids", expanding=True))
 )
-_UPDATE = steps.update().where(_THIS_STEP)
-_START = _UPDATE.values(started_at=now(), finished_at=None, output=None, retry_at=None)
-_END = _UPDATE.values(finished_at=now(), retry_at=now(sa.bindparam("delay", type_=sa.Double)))
-_INSERT_ENDED = steps.insert().values(
-    started_at=now(sa.bindparam("since", type_=sa.Double)), finished_at=now()
+_CHANGE = steps.update().where(_THIS_STEP)
+_UPDATE = Prepared(_CHANGE)
+_START = Prepared(_CHANGE.values(started_at=now(), finished_at=None, output=None, retry_at=None))
+_END = Prepared(_CHANGE.values(finished_at=now(), retry_at=now(sa.bindparam("delay", type_=sa.Double))))
+_INSERT_ENDED = Prepared(
+    steps.insert().values(started_at=now(sa.bindparam("since", type_=sa.Double)), finished_at=now())
 )
 
 
@@ -78,7 +80,7 @@ class Board:
 
     def lay_out(self, definitions: Mapping[str, Definition]) -> None:
         added = [self.enrol(step_id, definition) for step_id, definition in definitions.items()]
-        self._insert(steps.insert(), added)
+        self._insert(added)
         self.change.emit("planned", detail=f"{len(added)} steps", steps=self.outlines(added))
 
     def outlines(self, chosen: Iterable[Progress]) -> tuple[StepOutline, ...]:
@@ -96,7 +98,7 @@ class Board:
 
     def start(self, step: Progress) -> None:
         if not step.stored:
-            self._insert(steps.insert(), [step])
+            self._insert([step])
         approval = step.definition.kind == "approval"
         step.state, step.error = "waiting" if approval else "running", None
         step.attempts += 1
@@ -189,7 +191,8 @@ class Board:
         if step.stored:
             self._update(_END, step, output=sealed.stored, delay=delay)
         else:
-            self._insert(_INSERT_ENDED, [step], output=sealed.stored, since=-(took or 0.0))
+            row = self._first_row(step) | {"output": sealed.stored, "since": -(took or 0.0)}
+            _INSERT_ENDED.run(self.change.connection, row)
         self._emit(
             kind,
             step,
@@ -205,23 +208,19 @@ class Board:
     def _emit(self, kind: EventKind, step: Progress, **facts: Any) -> None:
         self.change.emit(kind, step_id=step.id, attempt=step.attempts, agent=step.definition.agent, **facts)
 
-    def _insert(self, statement: sa.Insert, added: list[Progress], **columns: Any) -> None:
-        run = {"orchestration_id": self.change.run_id, **columns}
-        rows = [
-            {"step_id": step.id, "position": step.position, "definition": step.definition.stored}
-            | _counts(step)
-            | run
-            for step in added
-        ]
-        self.change.connection.execute(statement, rows)
-        for step in added:
-            step.stored = True
+    def _insert(self, added: list[Progress]) -> None:
+        self.change.connection.execute(steps.insert(), [self._first_row(step) for step in added])
 
-    def _update(self, statement: sa.Update, step: Progress, **columns: Any) -> None:
+    def _first_row(self, step: Progress) -> dict[str, Any]:
+        step.stored = True
+        identity = {"orchestration_id": self.change.run_id, "step_id": step.id, "position": step.position}
+        return identity | {"definition": step.definition.stored} | _counts(step)
+
+    def _update(self, statement: Prepared, step: Progress, **columns: Any) -> None:
         if step.definition.kind == "python":  # the code may have changed its options since the last attempt
             columns["definition"] = step.definition.stored
-        self.change.connection.execute(
-            statement, {"run": self.change.run_id, "step": step.id} | _counts(step) | columns
+        statement.run(
+            self.change.connection, {"run": self.change.run_id, "step": step.id} | _counts(step) | columns
         )
 
 

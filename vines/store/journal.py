@@ -13,8 +13,11 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
+from sqlalchemy.exc import IntegrityError
 
-from hawkins_core.db import Database, insert_new, now
+from hawkins_core.db import Database, now
+from hawkins_core.db.failures import is_duplicate
+from hawkins_core.db.prepared import Prepared
 from hawkins_core.db.tables.runs import events, ledger
 from hawkins_core.errors import Forbidden
 from vines import fields
@@ -26,11 +29,12 @@ Row = dict[str, Any]
 
 THIS_RUN = ledger.c.orchestration_id == sa.bindparam("run")
 TOUCH = ledger.update().where(THIS_RUN).values(version=ledger.c.version + 1, updated_at=now())
-_UPDATE = ledger.update().where(THIS_RUN)
+_CREATE = Prepared(ledger.insert().values(created_at=now(), updated_at=now()))
+_UPDATE = Prepared(ledger.update().where(THIS_RUN))
 _SELECT = sa.select(ledger, now().label("now"))
 _BY_ID = _SELECT.where(THIS_RUN)
 _BY_KEY = _SELECT.where(ledger.c.key_digest == sa.bindparam("digest"))
-_RECORD = events.insert().values(at=now()).inline()
+_RECORD = Prepared(events.insert().values(at=now()))
 
 
 def run_info(row: Mapping[Any, Any]) -> RunInfo:
@@ -142,11 +146,13 @@ class Journal:
             "owner": self.agent,
             "run_key": key,
             "key_digest": key and self._key_digest(key),
-            "created_at": now(),
-            "updated_at": now(),
         }
-        if not insert_new(connection, ledger, row | columns):
-            return None
+        try:
+            _CREATE.run(connection, row | columns)
+        except IntegrityError as error:
+            if is_duplicate(error):
+                return None
+            raise
         change = Change(self, connection, self.row(connection, run_id))
         change.emit("created", detail=change.row["state"])
         return change
@@ -170,7 +176,7 @@ class Change:
         return self.row["state"] not in UNFINISHED
 
     def update(self, **columns: Any) -> None:
-        self.connection.execute(_UPDATE, {"run": self.run_id, **columns})
+        _UPDATE.run(self.connection, {"run": self.run_id, **columns})
         self.row.update(columns)
 
     def move(self, state: str, reason: str | None = None, *, halted: bool = False) -> None:
@@ -182,8 +188,8 @@ class Change:
 
     def emit(self, kind: EventKind, *, seconds: float | None = None, **facts: Any) -> None:
         event = Event(kind, self.run, actor=self.journal.agent, **facts)
-        self.connection.execute(
-            _RECORD,
+        _RECORD.run(
+            self.connection,
             {
                 "orchestration_id": self.run_id,
                 "kind": kind,

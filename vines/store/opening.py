@@ -6,7 +6,6 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from hawkins_core.db import now
 from hawkins_core.errors import Conflict, InvalidInput
 from vines import fields
 from vines.leases.standing import is_held, is_stale
@@ -48,10 +47,12 @@ def open_plan(journal: Journal, plan: Plan, key: str | None, folder: Path | None
     kind: RunKind = "plan" if folder else "agent"
     columns = {"state": "planning", "topic": plan.topic, "mirrored": plan.linear, "plan_digest": plan.digest}
     where = {"folder": str(folder), "host": journal.host, "queue": plan.queue, "parallel": plan.parallel}
-    placed = (where | {"due_at": now()}) if folder else {}
+    placed = where if folder else {}
 
     def create(connection: sa.Connection) -> RunInfo:
         if change := journal.create(connection, run_id, kind, objective, key, **columns, **placed):
+            if folder:
+                change.update(due_at=change.row["now"])
             _lay_out(change, plan)
             return change.run
         row = journal.keyed(connection, key) or journal.row(connection, run_id)
