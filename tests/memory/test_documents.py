@@ -102,3 +102,14 @@ def test_no_link_is_followed_out_of_the_allowed_folder(embedded, docs, tmp_path)
     (docs / "folder").symlink_to(tmp_path)
     assert index_path(embedded, docs, within=docs).files == 2
     assert embedded.search("outside") == []
+
+
+@pytest.mark.parametrize("scope", ["private", ("qa",)])
+def test_indexing_again_without_a_scope_publishes_nothing(hive, docs, scope):
+    index_path(hive, docs, scope=scope)
+    for edit in ("# First\nedit\n", "# Second\nedit\n"):
+        (docs / "guide.md").write_text(GUIDE + edit)
+        index_path(hive, docs)
+        assert [each.scope for each in hive.export()] == [scope] * 5
+    index_path(hive, docs, scope="fleet")
+    assert len(list(hive.as_agent("web").export())) == 5

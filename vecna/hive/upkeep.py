@@ -13,8 +13,8 @@ from hawkins_core.redaction import redact
 from hawkins_core.version import VERSION
 from vecna import intake
 from vecna import validation as valid
-from vecna.access import Viewer
-from vecna.fragment import Fragment
+from vecna.access import Viewer, narrower
+from vecna.fragment import Fragment, Scope
 from vecna.hive.stores import Store
 from vecna.hive.view import View
 from vecna.results import Binding, Imported, Page
@@ -127,17 +127,34 @@ class Upkeep(View):
         """For `index_path`: store new sections, and erase others by their keys."""
         self.caller.require_writer()
         author, now = self._document_author(source_agent), self.clock()
-        drafts = []
+        drafts, unscoped = [], set()
         for record in _batch(add):
             key, fragment = intake.from_section(record, author, now)
             fragment = replace(fragment, fragment_id=sections.section_id(author, key))
             drafts.append(intake.screen(fragment, self._secrets))
+            if record.get("scope") is None:
+                unscoped.add(fragment.fragment_id)
+        drafts = self._no_wider(drafts, unscoped, author) if unscoped else drafts
         ids = [sections.section_id(author, intake.section_key(key)) for key in _batch(remove)]
         added = self._load(drafts, sections.add)
         for store in self.stores if ids else ():
             store.database.write(lambda connection: sections.remove(connection, ids), repeatable=True)
             store.scrub()
         return added
+
+    def _no_wider(self, drafts: list[intake.Draft], unscoped: set[str], author: Viewer) -> list[intake.Draft]:
+        """Leaving the scope out of a second run must not publish a file that was indexed for a few."""
+        scopes: dict[str, Scope] = {str(draft.fragment.source): "fleet" for draft in drafts}
+        for database in self._databases:
+            for file, scope in database.read(lambda c: sections.limits(c, author, list(scopes))):
+                scopes[file] = narrower(scopes[file], scope)
+
+        def limited(fragment: Fragment) -> Fragment:
+            if fragment.fragment_id not in unscoped:
+                return fragment
+            return replace(fragment, scope=narrower(fragment.scope, scopes[str(fragment.source)]))
+
+        return [replace(draft, fragment=limited(draft.fragment)) for draft in drafts]
 
     def _load(self, drafts: list[intake.Draft], write: Callable[..., list[Fragment]]) -> Imported:
         added: list[Fragment] = []

@@ -2,14 +2,15 @@
 
 import json
 import uuid
+from collections.abc import Collection
 
 import sqlalchemy as sa
 
 from hawkins_core.db.tables.memory import hive
 from hawkins_core.memory_keys import digest
 from vecna.access import Viewer
-from vecna.fragment import Fragment
-from vecna.store import erasing, writing
+from vecna.fragment import Fragment, Scope
+from vecna.store import erasing, rows, writing
 
 
 def section_id(author: Viewer, key: str) -> str:
@@ -23,13 +24,29 @@ def under(connection: sa.Connection, author: Viewer, root: str) -> dict[str, str
     found = connection.execute(
         sa.select(hive.c.origin, hive.c.source).where(
             (hive.c.source == root) | (sa.func.substr(hive.c.source, 1, len(folder)) == folder),
-            hive.c.origin.is_not(None),
-            hive.c.source_agent == author.agent,
-            hive.c.project == author.project,
-            hive.c.user_name == author.user,
+            _indexed_by(author),
         )
     )
     return {str(key): source for origin, source in found if (key := json.loads(origin).get("section"))}
+
+
+def limits(connection: sa.Connection, author: Viewer, files: Collection[str]) -> list[tuple[str, Scope]]:
+    """Each scope short of the fleet that a section of these files has, with its file."""
+    found = connection.execute(
+        sa.select(hive.c.source, hive.c.scope).where(
+            hive.c.source.in_(files), hive.c.scope != "fleet", _indexed_by(author)
+        )
+    )
+    return [(file, rows.decode_scope(scope)) for file, scope in set(found)]
+
+
+def _indexed_by(author: Viewer) -> sa.ColumnElement[bool]:
+    return sa.and_(
+        hive.c.origin.is_not(None),
+        hive.c.source_agent == author.agent,
+        hive.c.project == author.project,
+        hive.c.user_name == author.user,
+    )
 
 
 def add(connection: sa.Connection, fragments: list[Fragment]) -> list[Fragment]:
