@@ -11,6 +11,8 @@ KINDS = ("fact", "preference", "decision", "entity", "procedure", "note")
 TURN = "turn"
 """The kind of a transcript's turns, which search finds and topic recall leaves out."""
 DEFAULT_NAMESPACE = "default"
+OPERATOR = "operator"
+"""The `changed_by` of a version that no agent made."""
 
 Scope = Literal["fleet", "private"] | tuple[str, ...]
 """Every agent, the author alone, or the author and the agents named."""

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from hawkins_core.clock import format_age
 from hawkins_core.text import one_line
-from vecna.fragment import Fragment
+from vecna.fragment import OPERATOR, Fragment
 
 
 def recall_text(topic: str, fragments: Sequence[Fragment], now: datetime) -> str:
@@ -17,7 +17,8 @@ def recall_text(topic: str, fragments: Sequence[Fragment], now: datetime) -> str
             f"importance={fragment.importance}",
             format_age(fragment.created_at, now),
         ]
-        if fragment.changed_by not in (None, fragment.source_agent):
+        # The predecessor's clients all correct as the operator, and their scripts parse this line.
+        if fragment.changed_by not in (None, OPERATOR, fragment.source_agent):
             facts.append(f"changed by {fragment.changed_by}")
         ticket = f" [{fragment.linear_ticket_ref}]" if fragment.linear_ticket_ref else ""
         lines += [f"- ({', '.join(facts)}){ticket}", f"  {fragment.content}"]

@@ -11,7 +11,7 @@ from hawkins_core.errors import Conflict
 from vecna import intake
 from vecna import validation as valid
 from vecna.access import Viewer
-from vecna.fragment import Fragment
+from vecna.fragment import OPERATOR, Fragment
 from vecna.hive.upkeep import Upkeep
 from vecna.results import Connected, Evolved, Forgotten, Matches
 from vecna.store import erasing, inventory, lineage, writing
@@ -141,7 +141,7 @@ class Hive(Upkeep):
     ) -> Evolved:
         """Replace a fragment with a new version. Raises `Conflict` if another came first."""
         importance = None if importance is None else valid.importance(importance)
-        correction = intake.correction(content, reason, self.caller.agent or "operator", self.clock())
+        correction = intake.correction(content, reason, self.caller.agent or OPERATOR, self.clock())
         draft = intake.screen(correction, self._secrets)
 
         def supersede(connection: sa.Connection, old: Fragment) -> tuple[Fragment, Fragment]:
