@@ -5,7 +5,7 @@ The codes are the predecessor's where it had one. No message repeats the value, 
 
 import re
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from hawkins_core.errors import InvalidInput
@@ -159,6 +159,8 @@ def moment(value: object, name: str) -> datetime | None:
     """An ISO 8601 date or time. With no zone it is UTC."""
     if value is None:
         return None
+    if isinstance(value, date) and not isinstance(value, datetime):
+        value = value.isoformat()
     try:
         time = datetime.fromisoformat(value.strip().upper()) if isinstance(value, str) else value
         if isinstance(time, datetime) and time.year >= 1000:

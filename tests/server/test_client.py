@@ -3,7 +3,7 @@
 import inspect
 import socket
 import threading
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -46,6 +46,12 @@ def test_it_has_every_method_of_a_hive_with_the_same_parameters():
 
     for name in {name for name in dir(Hive) if not name.startswith("_")} - HIVE_ONLY:
         assert parameters(Client, name) == parameters(Hive, name), name
+
+
+def test_a_search_takes_plain_dates(memory):
+    stored = memory.connect(**NOTE).fragment
+    assert memory.search("certs", since=date(2020, 1, 1)) == [stored]
+    assert memory.search("certs", until=date(2020, 1, 1)) == []
 
 
 def test_a_fragments_whole_life(memory):

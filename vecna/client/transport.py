@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Mapping
-from datetime import datetime
+from datetime import date
 from typing import Any, TypeVar
 
 import httpx
@@ -162,7 +162,7 @@ def _encode(values: Mapping[str, Any]) -> bytes:
 
 
 def _plain(value: object) -> object:
-    if isinstance(value, datetime):
+    if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, Mapping):
         return dict(value)
