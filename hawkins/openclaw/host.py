@@ -78,3 +78,9 @@ def holds_our_id(folder: object) -> bool:
         return bool(find(json.loads(manifest), "id") == PLUGIN_ID)
     except (OSError, ValueError):
         return False
+
+
+def installed_copies() -> list[Path]:
+    """Where the host's own installer has put a plugin with our id. Setup never puts ours there."""
+    places = ("extensions/*", f"npm/node_modules/{PLUGIN_ID}", f"npm/projects/*/node_modules/{PLUGIN_ID}")
+    return [folder for place in places for folder in openclaw_folder().glob(place) if holds_our_id(folder)]

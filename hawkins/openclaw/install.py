@@ -1,6 +1,8 @@
 """What `hawkins setup` does to OpenClaw."""
 
+import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +21,7 @@ def plan(settings: Settings, *, skip_agents: bool = False, agents_base: Path | N
         return [Effect("OpenClaw is not installed, so there is no plugin to set up")]
     config = read_openclaw_config()
     base = (agents_base or openclaw_folder() / "agents").expanduser().absolute()
-    edits = [_entry(config, settings)]
+    edits = [*_predecessor(), _entry(config, settings)]
     edits += [Effect("skip the specialist agents")] if skip_agents else _agents(config, base)
     effects = [_files(settings), *_backup(edits), *edits, _protocol(config)]
     if any(effect.apply for effect in effects):
@@ -48,6 +50,28 @@ def _backup(edits: list[Effect]) -> Iterator[Effect]:
         backup = configuration.next_backup()
         description = f"back up {openclaw_config_file()}, comments included, as {backup.name}"
         yield Effect(description, partial(configuration.back_up, backup))
+
+
+def _predecessor() -> Iterator[Effect]:
+    """Our copy would win, but the host would warn of the duplicate in every command."""
+    for folder in host.installed_copies():
+        description = f"uninstall the earlier plugin in {folder}, keeping its files in {_attic()}"
+        yield Effect(description, partial(_uninstall, folder))
+
+
+def _attic() -> Path:
+    return openclaw_folder() / "before-hawkins"
+
+
+def _uninstall(folder: Path) -> None:
+    config = read_openclaw_config()
+    try:
+        with suppress(SettingsError):  # a copy that was put there by hand has no record to remove
+            host.run("plugins", "uninstall", PLUGIN_ID, "--keep-files", "--force")
+    finally:
+        configuration.save(config)  # uninstalling drops the plugin's settings, which are now ours
+    _attic().mkdir(exist_ok=True)
+    folder.rename(Path(tempfile.mkdtemp(dir=_attic())) / folder.name)
 
 
 def _entry(config: Config, settings: Settings) -> Effect:

@@ -3,7 +3,8 @@
 import json
 from typing import Any
 
-from hawkins.tools.table import GROUPS, OFF_BY_DEFAULT, OPERATIONS
+from hawkins.tools.policy import NAMES
+from hawkins.tools.table import OFF_BY_DEFAULT, OPERATIONS
 from hawkins_core.predecessor import PLUGIN_ID
 
 _WITHOUT_PASSWORD = "^(?![^/]*//[^/:]*:.*@)"
@@ -54,7 +55,7 @@ def _value(kind: str, description: str, **limits: object) -> dict[str, Any]:
 
 
 def _config_schema() -> dict[str, Any]:
-    names = {"type": "array", "items": {"enum": ["all", *GROUPS, *OPERATIONS]}}
+    names = {"type": "array", "items": {"enum": list(NAMES)}}
     choice = {"enabledTools": names, "disabledTools": names}
     return _object(
         url=_value("string", "A running server. Unset, the plugin starts one.", pattern=_WITHOUT_PASSWORD),

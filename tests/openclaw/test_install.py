@@ -17,7 +17,9 @@ import json, os, pathlib, sys
 path = pathlib.Path.home() / ".openclaw" / "openclaw.json"
 if os.environ.get("STAND_IN_FAILS"):
     sys.exit(os.environ["STAND_IN_FAILS"])
-if sys.argv[1] == "plugins":
+if sys.argv[2] == "uninstall":
+    path.write_text("{{}}")
+elif sys.argv[1] == "plugins":
     print(os.environ.get("STAND_IN_REPORT", '{{"plugin": {{"status": "loaded"}}, "diagnostics": []}}'))
 else:
     config = json.loads(path.read_text())
@@ -122,12 +124,16 @@ def test_the_predecessors_entry_is_replaced_and_its_settings_kept(tmp_path):
         "entries": {PLUGIN_ID: {"config": {"mariadb": database, "autoRecovery": True}}},
     }
     configure({"plugins": plugins})
+    (installed := Path.home() / ".openclaw" / "extensions" / PLUGIN_ID).mkdir(parents=True)
+    (installed / "openclaw.plugin.json").write_text(json.dumps({"id": PLUGIN_ID}))
     effects = set_up(skip_agents=True)
     config = read_openclaw_config()
     assert entry()["config"]["mariadb"] == {"url": "mariadb://h@db/hawkins", "ssl": "required"}
     assert entry()["config"]["autoRecovery"] is True
     assert config["plugins"]["load"]["paths"] == [str(bundle.folder(Settings.load()))]
     assert (config["plugins"]["installs"], "agents" in config) == ({}, False)
+    assert not installed.exists()
+    assert list(Path.home().glob(f".openclaw/before-hawkins/*/{PLUGIN_ID}/openclaw.plugin.json"))
     assert "s3cret" not in repr([config, [effect.description for effect in effects]])
 
 

@@ -23,14 +23,14 @@ export function toolPolicy({ enabledTools = [], disabledTools = [], agents = {},
   return { enabledTools, disabledTools: [...disabledTools, ...memory], agents };
 }
 
-/** Whether to show a tool to an agent's model, by the server's rule: the most specific mention wins. */
+/** Whether to show a tool to an agent's model, by the rule that the server enforces. */
 export function offers(config, tool, agent) {
   const policy = toolPolicy(config);
-  for (const rules of [policy.agents[agent], policy]) {
-    for (const name of [tool.name, tool.group, "all"]) {
-      if (rules?.disabledTools?.includes(name)) return false;
-      if (rules?.enabledTools?.includes(name)) return true;
-    }
+  const names = (name) => [tool.name, tool.group, "all"].includes(name);
+  for (const { enabledTools = [], disabledTools = [] } of [policy.agents[agent] ?? {}, policy]) {
+    if (disabledTools.some(names) || (tool.onByDefault && disabledTools.includes("default"))) return false;
+    if (enabledTools.some(names)) return true;
+    if (enabledTools.length && !enabledTools.includes("default")) return false;
   }
   return tool.onByDefault;
 }

@@ -75,9 +75,16 @@ test("recall and capture can each be turned off", async () => {
 });
 
 test("tools that are off are hidden, and the server refuses them too", async () => {
-  const agents = { ops: { enabledTools: ["vecna_forget", "vecna_stats"] } };
+  const agents = { ops: { enabledTools: ["default", "vecna_forget", "vecna_stats"] }, one: { enabledTools: ["vines"] } };
   const limited = await beside({ disabledTools: ["memory"], agents });
   assert.equal(limited.tools.get("vecna_forget")({ agentId: "web" }), null);
+  const shown = (agentId) => [...limited.tools].filter(([, build]) => build({ agentId })).map(([name]) => name);
+  const { url, token } = await limited.client.server.locate();
+  for (const agent of ["web", "ops", "one"]) {
+    const headers = { authorization: `Bearer ${token}`, "x-hawkins-agent": agent };
+    const listed = await fetch(`${url}/v1/tools`, { headers: { ...headers, "x-hawkins-tools": limited.client.policy } });
+    assert.deepEqual(shown(agent), (await listed.json()).tools.map(({ name }) => name));
+  }
   assert.deepEqual([limited.tools.has("vecna_share"), limited.tools.has("memory_search")], [false, false]);
   await assert.rejects(limited.client.post("/v1/tools/vecna_forget", {}, { agent: "web" }), /tool_disabled/);
   assert.equal((await limited.call("ops", "vecna_forget", { fragmentId: "none" })).code, "not_found");
