@@ -38,6 +38,7 @@ hive = table(
     sa.Index("ix_hive_dedup_key", "dedup_key", unique=True),
     sa.Index("ix_hive_kind", "kind", "importance"),
     sa.Index("ix_hive_state", "state", "expires_at"),
+    sa.Index("ix_hive_topic", "state", "topic"),
 )
 """Every version of every fragment. `retired` is superseded, or expired and taken off the shelves."""
 

@@ -49,6 +49,7 @@ def upgrade() -> None:
         sa.Index("ix_hive_dedup_key", "dedup_key", unique=True),
         sa.Index("ix_hive_kind", "kind", "importance"),
         sa.Index("ix_hive_state", "state", "expires_at"),
+        sa.Index("ix_hive_topic", "state", "topic"),
     )
     shelves = steps.create_table(
         "vecna_shelves",
