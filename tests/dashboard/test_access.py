@@ -1,4 +1,5 @@
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
@@ -7,7 +8,7 @@ from hawkins.dashboard.sessions import COOKIE, LIFETIME, Sessions
 from hawkins.http.gate import Access
 from hawkins_core.clock import utc_now
 from tests.support.dashboard import form_token, remember, submit, visitor
-from tests.support.serving import bearer, serving
+from tests.support.serving import bearer, serving, start_server
 
 
 def guarded(hawkins, method):
@@ -125,3 +126,13 @@ def test_without_a_token_there_is_no_sign_in_but_host_origin_and_forms_are_check
         assert client.post(forget, data=csrf, headers={"Origin": "http://site.invalid"}).status_code == 403
         assert client.post(forget, data=csrf, headers={"Origin": server.url}).status_code == 303
     assert hawkins.hive.recall("deploys") == []
+
+
+@pytest.mark.slow
+def test_vecna_serve_signs_in_with_the_token_file_on_every_process(spawn, home):
+    first, second = (SimpleNamespace(**start_server(spawn)[1]) for _ in range(2))
+    with visitor(first, (home / "token").read_text()) as signed_in, visitor(second) as client:
+        client.cookies = signed_in.cookies
+        assert "No runs yet" in client.get("/").text
+        assert form_token(client) == form_token(signed_in)
+        assert client.get("/ui/static/style.css").headers["content-type"].startswith("text/css")

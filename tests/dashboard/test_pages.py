@@ -1,4 +1,6 @@
 import html
+import json
+import os
 import re
 from itertools import combinations
 
@@ -164,7 +166,7 @@ def test_python_steps_are_drawn_in_order_with_their_outputs(hawkins, operator):
 
 
 @pytest.mark.slow
-def test_plan_approved_here_is_finished_by_a_worker(hawkins, operator, tmp_path):
+def test_plan_approved_here_goes_on_when_resumed(hawkins, operator, tmp_path):
     plan = tmp_path / "plan.yaml"
     plan.write_text(
         "objective: Ship\nsteps:\n- {id: gate, approval: Go}\n- {id: ship, run: echo shipped-$((6*7))}"
@@ -175,3 +177,20 @@ def test_plan_approved_here_is_finished_by_a_worker(hawkins, operator, tmp_path)
     assert submit(operator, f"/ui/runs/{run.id}/approve", step="gate").status_code == 303
     hawkins.ledger.resume([run.id])
     assert "shipped-42" in operator.get(f"/ui/runs/{run.id}").text
+
+
+@pytest.mark.slow
+def test_step_cut_off_by_a_crash_is_found_in_recovery_and_decided(hawkins, operator, spawn, tmp_path):
+    os.mkfifo(signal := tmp_path / "started")
+    step = {"id": "pay", "run": "echo > started; sleep 30", "on_interrupt": "ask"}
+    (plan := tmp_path / "plan.json").write_text(json.dumps({"objective": "Pay", "steps": [step]}))
+    runner = spawn("hawkins", "run", str(plan))
+    signal.read_text()
+    runner.kill()
+    runner.wait()
+    (run,) = hawkins.ledger.runs()
+    assert "hawkins recover --resume" in operator.get("/ui/recovery").text
+    hawkins.ledger.resume([run.id])
+    assert "Did pay finish?" in operator.get(f"/ui/runs/{run.id}").text
+    submit(operator, f"/ui/runs/{run.id}/approve", step="pay")
+    assert hawkins.ledger.get(run.id).state == "success"
