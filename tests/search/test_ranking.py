@@ -114,3 +114,11 @@ def test_a_contradicted_fact_comes_back_as_similar(hive, is_indexed):
     for earlier, later in pairs:
         similar = hive.connect(topic="other", content=later, source_agent="web").similar
         assert [each.content for each in similar] == [earlier]
+
+
+def test_a_run_of_failed_advice_does_not_hide_what_lies_below(hive, database):
+    failed = [store(hive, f"Restart nginx {at}") for at in range(12)]
+    untried = store(hive, "Restart nginx only after testing its configuration")
+    rows = [{"number": each.number, "helped": 0, "failed": 3, "standing": 0.2} for each in failed]
+    database.write(lambda connection: connection.execute(records.insert(), rows))
+    assert found(hive, "restart nginx", limit=1) == [untried.content]

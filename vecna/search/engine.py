@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 log = logging.getLogger("hawkins")
 
 _NO_EMBEDDER = "Searching by keyword only: VECNA_EMBEDDER is none."
-_SPARE_FINALISTS = 10
 _RELEVANCE_CANDIDATES = 90
 _BACKGROUND_CHANGES = 1_000
 _IDLE_SECONDS = 0.5
@@ -122,7 +121,8 @@ class Search:
         """Embed every live fragment that lacks a vector, and return how many. Raises `ServiceError`."""
         if not self.status().pending or not (meaning := self._vectors()):
             return 0
-        self._guards.fragments.forgive()
+        for guard in self._guards:
+            guard.forgive()
         return meaning.catch_up(progress)
 
     def status(self) -> Status:
@@ -149,11 +149,12 @@ class Search:
         self, query: str, viewer: Viewer, limit: int, selection: Selection
     ) -> tuple[Results, ranking.Candidates]:
         now = self._clock()
+        count = max(limit, ranking.RERANKED) if self._reranker else limit
         probe, notice = self._probe(query, selection, now)
         found = self._keywords.ask(
-            lambda snapshot: ranking.candidates(query, View(snapshot, selection, now), probe, limit, now)
+            lambda snapshot: ranking.candidates(query, View(snapshot, selection, now), probe, count, now)
         )
-        hits = ranking.finalists(self._database, found, viewer, limit + _SPARE_FINALISTS, now)
+        hits = ranking.finalists(self._database, found, viewer, count, now)
         if reranker := self._reranker:
             try:
                 hits = self._rerank_guard.call(lambda: ranking.reranked(query, hits, reranker.judge))

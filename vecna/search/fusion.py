@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import timedelta
 
-from vecna.fragment import Fragment
 from vecna.search.keywords.snapshot import Facts
 from vecna.search.text.dates import Period
 
@@ -88,12 +87,12 @@ def add_cues(scores: dict[int, Parts], facts: Mapping[int, Facts], cues: Cues) -
                 scale(parts, "date", DATE_BONUS)
 
 
-def adjusted(parts: Parts, fragment: Fragment, standing: float | None, now: datetime) -> Parts:
+def adjusted(parts: Parts, importance: int, age: timedelta, standing: float | None) -> Parts:
     """Add what only the stored row can tell. Each part is a share of the score so far."""
     parts = dict(parts)
-    scale(parts, "importance", _IMPORTANCE_STEP * (fragment.importance - 3))
-    age = min(max((now - fragment.created_at).days, 0) / _DECAY_DAYS, 1)
-    scale(parts, "decay", 0 if fragment.importance == 5 else -_MOST_DECAY * age)
+    scale(parts, "importance", _IMPORTANCE_STEP * (importance - 3))
+    staleness = min(max(age.days, 0) / _DECAY_DAYS, 1)
+    scale(parts, "decay", 0 if importance == 5 else -_MOST_DECAY * staleness)
     if standing is not None:
         scale(parts, "record", standing - 1)
     return parts

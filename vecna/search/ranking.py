@@ -27,13 +27,16 @@ if TYPE_CHECKING:
     from vecna.search.vectors.table import Probe
 
 DEPTH = 100
+_SHALLOW_DEPTH = 30
 UNRELATED_COSINE = 0.15
 _NAME_WORDS = 3
 _NAMING_WORDS = 100
-_RERANKED = 20
+RERANKED = 20
+_SPARE = 5
+_USUAL_LOSS = 0.85  # what low importance and age together leave of a score
 _COUNTS = ("helped", "failed")
 _FINAL_ROWS = (
-    sa.select(*rows.COLUMNS, *records.c["standing", "helped", "failed"])
+    sa.select(*rows.COLUMNS, *hive.c["importance", "created_at"], *records.c["standing", "helped", "failed"])
     .select_from(hive.outerjoin(records))
     .where(hive.c.number.in_(sa.bindparam("numbers", expanding=True)))
 )
@@ -61,7 +64,10 @@ def wordings(query: str, view: View) -> list[str]:
 
 
 def candidates(query: str, view: View, probe: "Probe | None", limit: int, now: datetime) -> Candidates:
-    depth = max(DEPTH, limit)
+    cues = fusion.Cues(view.authors(_names(words(query))), named_periods(query, now))
+    # With keywords alone, nothing far down could rise.
+    is_deep = probe or cues.authors or cues.periods or view.has_threads()
+    depth = max(DEPTH if is_deep else _SHALLOW_DEPTH, limit + _SPARE)
     matches = view.matches(query_terms(query), depth)
     facts = {each.number: each for each in matches}
     keyword = {each.number: score for each, score in matches.items()}
@@ -76,23 +82,31 @@ def candidates(query: str, view: View, probe: "Probe | None", limit: int, now: d
         cosines = {number: cosine for number, cosine in cosines.items() if number in facts}
     scores = fusion.fuse(keyword, cosines, floor)
     fusion.add_thread_context(scores, facts, view.thread)
-    fusion.add_cues(scores, facts, fusion.Cues(_names(words(query)).keys(), named_periods(query, now)))
+    fusion.add_cues(scores, facts, cues)
     order = sorted([(sum(parts.values()), number) for number, parts in scores.items()], reverse=True)
     return Candidates(scores, [number for _, number in order], cosines)
 
 
 def finalists(database: Database, found: Candidates, viewer: Viewer, count: int, now: datetime) -> list[Hit]:
-    """The best `count` that the viewer still finds."""
+    """The best `count` that the viewer still finds.
+
+    A few more are read, since their rows may lift them, and more again if rows sank those that were read.
+    """
     hits: list[Hit] = []
-    pending = iter(found.order)
-    while len(hits) < count and (numbers := list(islice(pending, count - len(hits)))):
+    for start in range(0, len(found.order), count + _SPARE):
+        numbers = found.order[start : start + count + _SPARE]
+        if len(hits) == count and hits[-1].score >= _USUAL_LOSS * sum(found.scores[numbers[0]].values()):
+            break
+        scored = []
         for row in _read(database, numbers):
-            fragment, (standing, *counts) = rows.to_fragment(row), row[-3:]
-            if viewer.finds(fragment, now):
-                parts = fusion.adjusted(found.scores[fragment.number], fragment, standing, now)
-                record = {} if standing is None else dict(zip(_COUNTS, counts, strict=True))
-                hits.append(_hit(fragment, parts | record))
-    return _ranked(hits)
+            importance, created_at, standing, *counts = row[-5:]
+            parts = fusion.adjusted(found.scores[row[0]], importance, now - created_at, standing)
+            record = {} if standing is None else dict(zip(_COUNTS, counts, strict=True))
+            scored.append((sum(parts.values()), created_at, row[0], parts | record, row))
+        read = ((rows.to_fragment(row), parts) for *_, parts, row in sorted(scored, reverse=True))
+        findable = (_hit(fragment, parts) for fragment, parts in read if viewer.finds(fragment, now))
+        hits = _ranked([*hits, *islice(findable, count)])[:count]
+    return hits
 
 
 def reranked(query: str, hits: list[Hit], judge: Callable[[str, list[str]], list[float]]) -> list[Hit]:
@@ -102,7 +116,7 @@ def reranked(query: str, hits: list[Hit], judge: Callable[[str, list[str]], list
     wanted = set(query_terms(query))
     texts = [
         max(passages(hit.fragment.content), key=lambda passage: len(wanted.intersection(terms(passage))))
-        for hit in hits[:_RERANKED]
+        for hit in hits[:RERANKED]
     ]
     verdicts = judge(query, texts)
     low, spread = min(verdicts), (max(verdicts) - min(verdicts)) or 1.0
@@ -110,7 +124,7 @@ def reranked(query: str, hits: list[Hit], judge: Callable[[str, list[str]], list
         _hit(hit.fragment, {**hit.explanation, "reranker": hits[0].score * (verdict - low) / spread})
         for hit, verdict in zip(hits, verdicts, strict=False)
     ]
-    return _ranked(judged + hits[_RERANKED:])
+    return _ranked(judged + hits[RERANKED:])
 
 
 def _read(database: Database, numbers: list[int]) -> Sequence[sa.Row[*tuple[Any, ...]]]:

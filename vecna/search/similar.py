@@ -1,7 +1,9 @@
 """Earlier fragments that resemble a new one. Writes call this, so it waits for no index or model."""
 
 import threading
+from collections import Counter
 from datetime import datetime
+from itertools import chain
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -35,6 +37,7 @@ class Resemblance:
         self._lock = threading.Lock()
         self._position: feed.Position | None = None
         self._recent: dict[int, _Known] = {}
+        self._holders: dict[str, set[int]] = {}
         self.index_is_behind = False
 
     def find(self, fragment: Fragment, viewer: Viewer, limit: int, now: datetime) -> list[Hit]:
@@ -42,7 +45,9 @@ class Resemblance:
         indexed, indexed_until = self._indexed(own, viewer, limit + 2, now)
         with self._lock:
             position = self._position = self._database.read(self._follow)
-            known = list(self._recent.values())
+            shared = Counter(chain.from_iterable(self._holders.get(term, ()) for term in own))
+            enough = _LEAST_LIKENESS * len(own) / 2
+            known = [self._recent[number] for number, count in shared.items() if count >= enough]
             older = [number for number in indexed if number not in self._recent]
         self.index_is_behind = position.sequence - indexed_until > _RECENT * 0.8
         if older:
@@ -62,7 +67,7 @@ class Resemblance:
 
     def clear(self) -> None:
         with self._lock:
-            self._position, self._recent = None, {}
+            self._position, self._recent, self._holders = None, {}, {}
 
     def _indexed(
         self, own: frozenset[str], viewer: Viewer, count: int, now: datetime
@@ -79,15 +84,23 @@ class Resemblance:
     def _follow(self, connection: sa.Connection) -> feed.Position:
         news = feed.read(connection, self._position, _RECENT) if self._position else None
         while news is None or news.more:
-            self._recent = {}
+            self._recent, self._holders = {}, {}
             news = feed.read(connection, feed.recent(connection, _RECENT), 10 * _RECENT)
         for number in news.numbers:
-            self._recent.pop(number, None)
+            self._drop(number)
         for number, fragment in rows.by_numbers(connection, news.numbers).items():
             self._recent[number] = _known(fragment)
+            for term in self._recent[number].terms:
+                self._holders.setdefault(term, set()).add(number)
         while len(self._recent) > _RECENT:
-            del self._recent[next(iter(self._recent))]
+            self._drop(next(iter(self._recent)))
         return news.position
+
+    def _drop(self, number: int) -> None:
+        for term in self._recent.pop(number).terms if number in self._recent else ():
+            self._holders[term].remove(number)
+            if not self._holders[term]:
+                del self._holders[term]
 
 
 def _known(fragment: Fragment) -> _Known:

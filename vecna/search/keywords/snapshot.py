@@ -21,6 +21,7 @@ from vecna.search.results import Selection
 
 _REPEAT_WEIGHT = 0.4
 _LONGEST_THREAD = 5_000
+_RAREST = 9
 _REMEMBERED = 200_000
 
 Clauses = list[tuple[Occur, Query]]
@@ -42,6 +43,7 @@ class Snapshot:
         stored = markers and self.searcher.doc(markers[0][1]).get_first("position")
         self.position = Position.decode(stored) if stored else Position()
         self.size = self.searcher.num_docs - len(markers)
+        self.has_expiries = bool(self.count(Query.exists_query("expires")))
         self._memory: dict[tuple[Any, ...], Any] = {}
         self._remembered = 0
 
@@ -81,7 +83,7 @@ class View:
         expired = Query.range_query(
             SCHEMA, "expires", tantivy.FieldType.Integer, None, layout.microseconds(now), True, True, True
         )
-        expired_count = snapshot.count(expired)
+        expired_count = snapshot.count(expired) if snapshot.has_expiries else 0
         keys = _any([_label(layout.label("key", key)) for key in selection.keys])
         self._visible: Clauses = [(Occur.Must, Query.const_score_query(keys, 0))]
         if expired_count:
@@ -118,7 +120,8 @@ class View:
         """The fragments that hold the most of the rarest of `terms`. Quicker and rougher than `matches`."""
         frequency = self._snapshot.searcher.doc_freq
         known = sorted((n, term) for term in map(layout.digest, terms) if (n := frequency("once", term)))
-        query = self._within(_any([_term("once", term) for _, term in known[:8]]))
+        rarest = [(Occur.Should, _term("once", term)) for _, term in known[:_RAREST]]
+        query = self._within(Query.boolean_query(rarest, max(len(rarest) // 3, 1)))
         return [facts.number for facts in self._snapshot.facts(query, count)]
 
     def facts(self, numbers: Collection[int]) -> list[Facts]:
@@ -131,6 +134,13 @@ class View:
         """Those that wrote any selected fragment."""
         known = (code for code in codes if self._snapshot.searcher.doc_freq("author", code))
         return {code for code in known if self._snapshot.facts(self._within(_term("author", code)), 1)}
+
+    def has_threads(self) -> bool:
+        key = (self._viewer, self._selection)
+        if (known := self._snapshot.recall(key)) is None:
+            threaded = Query.range_query(SCHEMA, "thread", tantivy.FieldType.Integer, 1, None)
+            known = self._snapshot.remember(key, self._snapshot.count(self._within(threaded)))
+        return bool(known)
 
     def thread(self, thread: int) -> tuple[list[Facts], dict[int, int]]:
         """Its selected fragments in order, and each one's place by its number."""

@@ -27,6 +27,7 @@ _SPELLINGS = [
 ]
 _DAYS_BACK = {"today": (0, 0), "yesterday": (1, 1), "this week": (6, 0), "last week": (13, 1)}
 _RELATIVE = re.compile(rf"\b(?:{'|'.join(_DAYS_BACK)})\b")
+_HINT = re.compile(rf"\d|day|week|{'|'.join(_MONTHS)}")
 _DAY_LENGTH = timedelta(days=1)
 _YEARS_BACK = 5
 _MOST = 20
@@ -35,6 +36,8 @@ _MOST = 20
 def named_periods(query: str, now: datetime) -> list[Period]:
     """A date with no year stands for that date in each recent year."""
     text = " ".join(query.lower().split())
+    if not _HINT.search(text):
+        return []
     today = now.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
     spans = [
         (today - first * _DAY_LENGTH, today - (last - 1) * _DAY_LENGTH)
