@@ -5,13 +5,16 @@ OPENCLAW ?= .openclaw-host
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test test-openclaw lint docs
+.PHONY: demo test test-openclaw chaos lint docs
 
 demo: $(VENV)/.installed
 	$(BIN)/hawkins demo
 
 test: $(VENV)/.installed-$(EXTRAS)
 	$(BIN)/pytest --numprocesses auto $(ARGS)
+
+chaos: $(VENV)/.installed-$(EXTRAS)
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 # Installs OpenClaw (650 MB) into $(OPENCLAW), and tests the plugin in a real gateway on loopback.
 test-openclaw: $(VENV)/.installed-$(EXTRAS)

@@ -1,0 +1,139 @@
+"""Three workers, two servers, a database and a fake Linear, and the faults that can befall them."""
+
+import os
+import signal
+import subprocess
+import time
+from contextlib import ExitStack, suppress
+from functools import partial
+
+from hawkins_core.db import Database
+from hawkins_core.settings import Settings
+from tests.chaos.proxy import Relay
+from tests.support.fake_linear import FakeLinear
+from tests.support.mariadb import scratch_server
+from tests.support.processes import command, free_port
+
+LEASE = 2
+TOKEN = "chaos-operator-token"
+QUEUE = "chaos"
+LINEAR_FAULTS = [
+    "rate_limited",
+    "internal_200",
+    "http_503",
+    "http_404",
+    "reset",
+    "cut",
+    "lost_reply",
+    "null_data",
+]
+WITHOUT_FENCE = """
+from hawkins_cli.hawkins_app import main
+from vines.leases import lease
+
+def unfenced(self, connection):
+    change = self.journal.lock(connection, self.run_id)
+    return lease.Board(change, self._known and self._known.steps)
+
+lease.Lease._fence = unfenced
+main()
+"""
+
+
+class Member:
+    """A process that is started again whenever it is killed."""
+
+    def __init__(self, argv, env, log):
+        self._start = partial(subprocess.Popen, argv, env=env, stdout=log, stderr=log)
+        self.process = self._start()
+
+    def kill(self, _chance):
+        self.close()
+        self.process = self._start()
+        time.sleep(LEASE)  # or it might never get as far as doing work
+
+    def freeze(self, chance):
+        self.process.send_signal(signal.SIGSTOP)
+        time.sleep(LEASE * chance.uniform(0.5, 2))
+        self.process.send_signal(signal.SIGCONT)
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class Cluster(ExitStack):
+    def __init__(self, engine, folder, *, fenced=True):
+        super().__init__()
+        self.folder, self.home = folder, folder / "home"
+        self.faults = {}
+        """By kind: the ways to cause it, each with the thing that it strikes."""
+        self.members = []
+        with ExitStack() as undo:
+            undo.push(self)
+            self._start(engine, fenced)
+            undo.pop_all()
+
+    def _start(self, engine, fenced):
+        self.home.mkdir(mode=0o700)
+        self.linear = self.enter_context(FakeLinear())
+        self.faults["flaky Linear"] = [(self.linear, self._upset_linear)]
+        variables = self.linear.env | {"HAWKINS_HOME": str(self.home), "HOME": str(self.folder)}
+        variables |= {"VINES_LEASE_SECONDS": str(LEASE), "VECNA_EMBEDDER": "none", "VECNA_AUTH_TOKEN": TOKEN}
+        variables |= self._mariadb() if engine == "mariadb" else self._sqlite()
+        given = {name.lower(): value for name, value in variables.items() if name != "HOME"}
+        self.settings = Settings.load(**{"mariadb_url": None, "vecna_sensitive_url": None} | given)
+        with Database(self.settings) as database:
+            database.migrate()
+
+        env = {"PATH": os.environ["PATH"]} | variables
+        log = self.enter_context((self.folder / "log").open("ab"))
+        hawkins = command("hawkins") if fenced else command("python", "-c", WITHOUT_FENCE)
+        for host in ("one", "one", "two"):
+            self._add(
+                "worker", Member([*hawkins, "worker", "--queue", QUEUE], env | {"VINES_HOST": host}, log)
+            )
+        ports = [free_port(), free_port()]
+        for port in ports:
+            self._add("server", Member(command("vecna", "serve", "--port", port), env, log))
+        self.urls = [f"http://127.0.0.1:{port}" for port in ports]
+
+    def _add(self, role, member):
+        self.callback(member.close)
+        self.members.append(member)
+        self.faults.setdefault(f"{role} killed", []).append((member, member.kill))
+        self.faults.setdefault(f"{role} frozen", []).append((member, member.freeze))
+
+    def _mariadb(self):
+        server = self.enter_context(scratch_server("--max-connections=500"))
+        server.sql("CREATE DATABASE hawkins")
+        relay = self.enter_context(Relay(server.port))
+
+        def restart(_chance):
+            server.restart()
+            time.sleep(2 * LEASE)
+
+        self.faults["database restarted"] = [(server, restart)]
+        self.faults["connections cut"] = [(relay, lambda _: relay.cut_all())]
+        self.faults["commit's reply lost"] = [(relay, lambda _: relay.lose_next_commit_reply())]
+        return {"MARIADB_URL": f"mariadb://root@127.0.0.1:{relay.port}/hawkins", "MARIADB_SSL": "disabled"}
+
+    def _sqlite(self):
+        """The disk can be filled only where a small one can be mounted, which takes root."""
+        mount = ["mount", "-t", "tmpfs", "-o", "size=96m,mode=700", "tmpfs", self.home]
+        if subprocess.run(mount, capture_output=True).returncode == 0:
+            self.callback(subprocess.run, ["umount", "--lazy", self.home], check=True)
+            self.faults["disk full"] = [(self.home, self._fill_disk)]
+        return {}
+
+    def _fill_disk(self, chance):
+        with (self.home / "ballast").open("wb", buffering=0) as ballast, suppress(OSError):
+            while ballast.write(bytes(2**20)):
+                pass
+        time.sleep(chance.uniform(0.2, 1.5))
+        (self.home / "ballast").unlink()
+        time.sleep(LEASE)
+
+    def _upset_linear(self, chance):
+        self.linear.fail(chance.choice(LINEAR_FAULTS), times=chance.randint(1, 3))
+        time.sleep(0.5)

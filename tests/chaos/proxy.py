@@ -1,0 +1,59 @@
+"""A TCP relay in front of MariaDB, which can cut connections, also between a commit and its reply."""
+
+import select
+import socket
+import socketserver
+import threading
+from contextlib import suppress
+
+_COMMIT = b"\x03COMMIT"  # a COM_QUERY packet
+
+
+class Relay(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+    request_queue_size = 128
+
+    def __init__(self, target_port):
+        super().__init__(("127.0.0.1", 0), _Connection)
+        self.port, self.target_port = self.server_address[1], target_port
+        self.clients = set()
+        self.replies_to_lose = threading.Semaphore(0)
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def cut_all(self):
+        for client in list(self.clients):
+            with suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
+
+    def lose_next_commit_reply(self):
+        self.replies_to_lose.release()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.cut_all()
+        self.server_close()
+
+
+class _Connection(socketserver.BaseRequestHandler):
+    def handle(self):
+        client = self.request
+        self.server.clients.add(client)
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self.server.target_port)) as database:
+            for end in (client, database):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self._relay(client, database)
+        self.server.clients.discard(client)
+
+    def _relay(self, client, database):
+        while True:
+            source = select.select([client, database], [], [])[0][0]
+            if not (data := source.recv(65_536)):
+                return
+            (database if source is client else client).sendall(data)
+            if (
+                source is client
+                and data.endswith(_COMMIT)
+                and self.server.replies_to_lose.acquire(blocking=False)
+            ):
+                database.recv(65_536)  # so it has committed
+                return
