@@ -139,6 +139,13 @@ def test_secrets_reach_neither_a_step_nor_the_ledger(monkeypatch, home):
     assert ("REDACTED" in detail.run.reason, TOKEN.encode() in stored) == (True, False)
 
 
+def test_a_step_keeps_the_databases_address_without_its_credentials(monkeypatch):
+    monkeypatch.setenv("MARIADB_URL", "mariadb://app:s3cret-word@127.0.0.1:1/hawkins")
+    with Ledger.open("sqlite:///other.db") as ledger:
+        detail = carry_out(ledger, sh("a", "echo $MARIADB_URL"))
+    assert detail.steps[0].output == "mariadb://127.0.0.1:1/hawkins"
+
+
 def test_an_unredacted_output_is_passed_on_but_not_shown(local, monkeypatch):
     monkeypatch.setenv("DEPLOY_KEY", TOKEN)
     detail = carry_out(local, sh("a", "echo $DEPLOY_KEY", redact=False), sh("b", 'cp "$HAWKINS_INPUTS" seen'))

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from hawkins_core.settings import Settings
 from vines.events import BriefRequest
@@ -40,7 +41,12 @@ def compose_message(run_id: str, step_id: str, text: str, inputs: dict[str, Any]
 
 def inherited_environment(settings: Settings) -> dict[str, str]:
     secret = settings.secret_variables()
-    return {name: value for name, value in os.environ.items() if name.upper() not in secret}
+    kept = {name: value for name, value in os.environ.items() if name.upper() not in secret}
+    if "MARIADB_URL" in secret and (url := os.environ.get("MARIADB_URL")):
+        # Without the address, a step that calls Hawkins would silently write to a new SQLite database.
+        parts = urlsplit(url)
+        kept["MARIADB_URL"] = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+    return kept
 
 
 @dataclass

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from hawkins_core.db import now
+from hawkins_core.db.hints import by_index
 from hawkins_core.db.tables.runs import ledger
 from hawkins_core.errors import Conflict, DatabaseError, NotFound
 from vines.errors import RunBusy
@@ -32,7 +33,7 @@ def candidates(host: str, queues: Sequence[str]) -> sa.Select[*tuple[object, ...
     """Due plans, oldest first. Those held on this host are among them, since their holder may be dead."""
     expires, day_ago = ledger.c.lease_expires_at, now(-STALE_AFTER.total_seconds())
     return (
-        sa.select(*ledger.c[_LEASE_COLUMNS], now().label("now"))
+        by_index(sa.select(*ledger.c[_LEASE_COLUMNS], now().label("now")), ledger, "ix_ledger_due")
         .where(
             ledger.c.due_at <= now(),
             (ledger.c.queue.is_(None) & (ledger.c.host == host)) | ledger.c.queue.in_(queues),

@@ -1,4 +1,4 @@
-"""Reading runs. Nothing here but `counts` and a search by text costs more as finished runs pile up."""
+"""Reading runs. Only `counts`, and a filter that few runs pass, cost more as finished runs pile up."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from hawkins_core.db import now
+from hawkins_core.db.hints import by_index
 from hawkins_core.db.tables.runs import events, ledger, steps
 from hawkins_core.errors import InvalidInput
 from vines import fields
@@ -51,6 +52,7 @@ def list_runs(
     if not isinstance(limit, int) or limit < 1:
         raise InvalidInput("limit must be a positive whole number", code="bad_int")
     query = ledger.select().where(journal.visible).order_by(*_NEWEST_FIRST).limit(min(limit, _MAX_LIMIT))
+    query = by_index(query, ledger, "ix_ledger_state" if states else "ix_ledger_updated")
     if kind:
         query = query.where(ledger.c.kind == fields.required("kind", kind))
     if topic:
