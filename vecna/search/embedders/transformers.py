@@ -6,7 +6,7 @@ from typing import Any
 
 from hawkins_core.errors import ServiceError
 
-INSTALL = "Install the extra: pip install 'hawkins[transformers]'."
+INSTALL = "Install the extra, in Hawkins's checkout: pip install '.[transformers]'."
 
 
 def encoder(name: str) -> Callable[[Sequence[str]], Any]:
