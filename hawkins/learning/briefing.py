@@ -11,6 +11,7 @@ from vines.events import BriefRequest
 
 MOST_FRAGMENTS = 8
 _MOST_FOR_AN_ERROR = 3
+_MOST_FAILING = 2
 _CANDIDATES = 30
 _QUERY_LENGTH = 1_000
 _DISCREDITED = 0.5
@@ -29,24 +30,27 @@ _TEACH = (
 def choose(hive: Hive, request: BriefRequest, error: str | None) -> list[Fragment]:
     """Best first: what is known of the last error in any topic, then the run's topic by relevance.
 
-    Advice often shares no word with its task, so the rest of the topic fills what room is left.
+    Advice often shares no word with its task, so the rest of the topic fills what room is left. Matches
+    that keep failing come last, but keep a place: advice that was only unlucky needs a way back.
     """
     topic = str(request.run.topic)
     task = f"{request.step_id} {request.text or ''}"[:_QUERY_LENGTH]
     query = f"{task}\n{request.run.objective[:_QUERY_LENGTH]}"
-    signature = replies.signature(error or "")
-    remedies = hive.search(signature, limit=_CANDIDATES) if signature else []
+    cause = replies.cause(error or "")
+    remedies = hive.search(cause, limit=_CANDIDATES) if cause else []
     relevant = hive.search(query, topic=topic, limit=_CANDIDATES)
     rest = hive.recall(topic, ticket=request.run.linear_parent, limit=_CANDIDATES)
 
-    standing = _standings(hive, [*remedies, *rest])
+    standing = _standings(hive, [*remedies, *relevant, *rest])
 
     def trusted(fragments: Sequence[Fragment]) -> list[Fragment]:
         return [f for f in fragments if f.kind != TURN and standing.get(f.fragment_id, 1) >= _DISCREDITED]
 
     rest = sorted(trusted(rest), key=lambda fragment: -standing.get(fragment.fragment_id, 1))
-    ranked = [*trusted(remedies)[:_MOST_FOR_AN_ERROR], *(f for f in relevant if f.kind != TURN), *rest]
-    return list({fragment.fragment_id: fragment for fragment in ranked}.values())[:MOST_FRAGMENTS]
+    ranked = [*trusted(remedies)[:_MOST_FOR_AN_ERROR], *trusted(relevant), *rest]
+    best = {fragment.fragment_id: fragment for fragment in ranked}
+    failing = [f for f in relevant if f.kind != TURN and f.fragment_id not in best][:_MOST_FAILING]
+    return [*list(best.values())[: MOST_FRAGMENTS - len(failing)], *failing]
 
 
 def _standings(hive: Hive, fragments: Sequence[Fragment]) -> dict[str, float]:

@@ -40,7 +40,9 @@ def summarise(detail: RunDetail, lessons: Sequence[Fragment]) -> str:
     """What steps wrote is quoted as JSON strings, so that it reads as data and forges no line."""
     done = [step for step in detail.steps if step.state == "success"]
     left = [step for step in detail.steps if step.state != "success"]
-    lines = [f"Done, {len(done)} of {len(detail.steps)} steps" + _part(len(done), "last")]
+    # A program's steps are known only as it reaches them, so "2 of 2" would pass for the whole run.
+    total = "so far" if detail.run.kind == "python" else f"of {len(detail.steps)} steps"
+    lines = [f"Done, {len(done)} {total}" + _part(len(done), "last")]
     lines += [_line(step.id, step.output) for step in done[-_STEPS:]]
     if left:
         lines += ["To do" + _part(len(left), "first"), *map(_unfinished, left[:_STEPS])]

@@ -18,7 +18,7 @@ from vecna.fragment import Fragment
 from vines.events import BriefRequest, Event
 
 UNNAMED_AGENT = "hawkins"
-"""Who a step is when it names no agent. Not the operator, whose briefs would hold everyone's private memory."""
+"""Who a step is when it names no agent. The operator's briefs would hold everyone's private memory."""
 
 
 class Learning:

@@ -16,6 +16,7 @@ _INCIDENTAL = re.compile(
     r"|\b0x[0-9a-f]+|\b[0-9a-f]{12,}\b|\b\d{6,}\b|\b\d+\.\d+ ?m?s\b",
     re.IGNORECASE,
 )
+_EXIT_STATUS = re.compile(r"\Aexit status \d+(?:: |\Z)")
 
 
 def cited(text: str) -> list[str]:
@@ -27,7 +28,7 @@ def lesson_lines(text: str) -> list[str]:
 
 
 def as_lesson(text: str) -> str | None:
-    """A line of a lessons file or a tool's argument, which may carry the label too. None if it says nothing."""
+    """A line of a lessons file or a tool's argument, labelled or not. None if it says nothing."""
     lesson = _LESSON.sub(r"\1", text).strip()
     return None if _NOTHING.fullmatch(lesson) else lesson
 
@@ -36,6 +37,11 @@ def signature(error: str) -> str:
     """The last lines of an error, where programs put the cause, less what differs from time to time."""
     lines = [line for line in _LESSON.sub("", error[-4000:]).splitlines() if line.strip()]
     return gist(_INCIDENTAL.sub("…", " ".join(line[:200] for line in lines[-2:])), 300)
+
+
+def cause(error: str) -> str:
+    """What to search for: the signature without the exit status, which unrelated errors share."""
+    return signature(_EXIT_STATUS.sub("", error))
 
 
 def gist(text: str, length: int) -> str:

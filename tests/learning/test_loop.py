@@ -42,6 +42,32 @@ def test_a_brief_holds_the_topics_advice_best_first_and_asks_for_ids_and_lessons
     assert all(words in brief for words in ("outrank", "cite the id", "LESSON:"))
 
 
+def test_untried_advice_goes_before_a_closer_match_that_keeps_failing(hawkins, advise):
+    failing = advise("Deploy the billing service at noon")
+    untried = [advise(f"Drain connection pool {n} first") for n in range(8)]
+    for _ in range(3):
+        hawkins.learning.feedback(failing, helped=False)
+    brief = Driver(hawkins).brief
+    assert brief.index(untried[-1]) < brief.index(failing)
+
+
+def test_a_retry_is_not_briefed_with_errors_that_share_only_its_exit_status(hawkins, advise):
+    unrelated = advise("Step bake failed with: exit status 1: oven cold", topic="kitchen")
+    related = advise("Step serve failed with: exit status 2: socket busy", topic="web")
+    driver = Driver(hawkins, retries=1)
+    driver.finish(error="exit status 1: socket busy")
+    driver.next()
+    assert related in driver.brief
+    assert unrelated not in driver.brief
+
+
+def test_the_handover_of_a_program_claims_no_total(hawkins):
+    with hawkins.ledger.run("Release", key="release") as run:
+        run.step("build", lambda: "built")
+        (item,) = with_handover(recover(hawkins.ledger), hawkins.ledger, hawkins.hive)["items"]
+    assert item["handover"] == 'Done, 1 so far:\n- build: "built"'
+
+
 def test_a_run_without_a_topic_gets_no_brief(hawkins, advise):
     advise("Deploy billing with --migrate")
     assert Driver(hawkins, topic=None).brief is None

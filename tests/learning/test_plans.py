@@ -22,7 +22,8 @@ def plan(tmp_path):
 
 def test_a_command_reads_its_brief_and_leaves_lessons_in_files(hawkins, advise, tally, plan):
     advice, secret = advise("Deploy billing with --migrate"), advise("Deploy billing late", scope="private")
-    script = f'{CITE} "$HAWKINS_BRIEF"; printf "Warm the cache.\\r\\n\\r\\nLESSON: Go slowly.\\n" > "$HAWKINS_LESSONS"'
+    written = r"Warm the cache.\r\n\r\nLESSON: Go slowly.\n"
+    script = f'{CITE} "$HAWKINS_BRIEF"; printf "{written}" > "$HAWKINS_LESSONS"'
     report = json.loads(run("hawkins", "run", plan({"id": "ship", "run": script}), "--json").stdout)
     assert report["steps"][0]["output"].split() == [advice]
     assert (tally(advice), tally(secret)) == ((1, 0), (0, 0))
