@@ -91,8 +91,8 @@ def main() -> None:
         rates = [statistics.mean(outcomes[-LAST:]) for outcomes in trials]
         mean = statistics.mean(rates)
         print(
-            f"{label}: {mean:.1%} of the last {LAST} runs succeed ({min(rates):.0%} to {max(rates):.0%} by seed),"
-            f" {mean / (1 - NOISE):.1%} of the best possible"
+            f"{label}: {mean:.1%} of the last {LAST} runs succeed"
+            f" ({min(rates):.0%} to {max(rates):.0%} by seed), {mean / (1 - NOISE):.1%} of the best possible"
         )
     if options.plot:
         plot(results, options.plot)

@@ -20,7 +20,7 @@ _THIRD_STRIKE = 0.25  # from then on, even a much weaker match that is untried g
 
 
 def standing(recent: Sequence[bool]) -> float:
-    """The factor on a score, from the verdicts, newest first: 1 untried, up to 1.2, and 0.8 after one failure."""
+    """The factor on a score, from verdicts that come newest first: 1 if untried, and at most 1.2."""
     weights = [_FADING**age for age in range(len(recent))]
     assumed = _ASSUMED_HELPED + _ASSUMED_FAILED
     helped = sum(weight for weight, verdict in zip(weights, recent, strict=True) if verdict)
@@ -53,9 +53,7 @@ def judge(connection: sa.Connection, number: int, occasion: str, *, helped: bool
 def standings(connection: sa.Connection, fragment_ids: Sequence[str]) -> dict[str, float]:
     """Of those that have a record."""
     query = sa.select(hive.c.fragment_id, records.c.standing).join_from(hive, records)
-    return {
-        id_: value for id_, value in connection.execute(query.where(hive.c.fragment_id.in_(fragment_ids)))
-    }
+    return dict(connection.execute(query.where(hive.c.fragment_id.in_(fragment_ids))).all())
 
 
 def counts(connection: sa.Connection, number: int) -> tuple[int, int]:

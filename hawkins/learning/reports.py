@@ -50,7 +50,7 @@ def by_ids(connection: sa.Connection, ids: Collection[str]) -> dict[str, Fragmen
 def track_record(hive: Hive, fragment_id: str) -> TrackRecord:
     def verdicts(connection: sa.Connection) -> tuple[int, int] | None:
         fragment = rows.by_id(connection, fragment_id)
-        return fragment and counts(connection, fragment.number)
+        return counts(connection, fragment.number) if fragment else None
 
     def appearances(connection: sa.Connection) -> tuple[int, Sequence[Any]]:
         mine = uses.c.fragment_id == fragment_id, uses.c.outcome != "learned"

@@ -57,7 +57,8 @@ def _outbox(database: Database) -> Iterator[Check]:
     waiting = backlog(database)
     cause = f" Last error: {waiting.last_error}" if waiting.last_error else ""
     if waiting.oldest:
-        detail = f"{waiting.pending} writes wait for Linear, the oldest from {format_age(waiting.oldest, utc_now())}."
+        age = format_age(waiting.oldest, utc_now())
+        detail = f"{waiting.pending} writes wait for Linear, the oldest from {age}."
         yield Check(
             "outbox", "warn", detail + cause, "Run `hawkins recover` or a worker, with LINEAR_API_KEY set."
         )

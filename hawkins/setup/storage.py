@@ -56,8 +56,9 @@ def checks(database: Database) -> Iterator[Check]:
 def _schema(database: Database) -> Check:
     try:
         if not database.is_current():
-            status = "warn" if isinstance(database.backend, Sqlite) else "fail"
-            return Check("schema", status, "the tables are absent or older", "Run `hawkins setup`.")
+            upgrades_itself = isinstance(database.backend, Sqlite)
+            detail = "the tables are absent or older"
+            return Check("schema", "warn" if upgrades_itself else "fail", detail, "Run `hawkins setup`.")
         if incomplete := database.read(diagnosis.incomplete_tables):
             return Check("schema", "fail", f"absent or altered: {', '.join(incomplete)}", _RESTORE)
     except HawkinsError as error:

@@ -21,7 +21,8 @@ OPERATIONS = (
         "memory",
         "Report whether a memory's advice worked, once you have followed it and seen the result. Advice that"
         " helps rises in search, and advice that fails sinks. Do not call it for a memory that you only read,"
-        " or for a step of a run, whose outcome counts by itself. If you know the correction, call vecna_evolve.",
+        " or for a step of a run, whose outcome counts by itself. If you know the correction,"
+        " call vecna_evolve.",
         Feedback,
         feedback,
         writes=True,
