@@ -17,6 +17,11 @@ from vines.fields import is_storable
 MAX_BYTES = 4 * 2**20
 _MAX_VALUES = 1_000_000
 _MAX_DEPTH = 20
+_CULPRITS = {
+    "```": "Remove the Markdown fence.",
+    "\xa0": "There is a no-break space here or on the line above: type a plain one.",
+    "\t": "In YAML, indent with spaces and not tabs.",
+}
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -32,6 +37,8 @@ def read_plan(path: Path) -> object:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InvalidInput(f"{path}, line {line}: not UTF-8. Save it as UTF-8.", code="bad_plan") from None
+    if not text.strip():
+        raise InvalidInput(f"{path} is empty. A plan has an `objective` and `steps`.", code="bad_plan")
     try:
         return _from_json(text) if path.suffix.lower() == ".json" else _from_yaml(text)
     except (ValueError, yaml.YAMLError) as error:
@@ -48,15 +55,21 @@ def folder_of(path: Path) -> Path:
 
 def _explain(error: Exception, text: str) -> str:
     if isinstance(error, json.JSONDecodeError):
-        return f"line {error.lineno}: {error.msg}"
+        return f"line {error.lineno}: not JSON: {error.msg}{_hint(text, error.lineno - 1)}"
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         began = error.context_mark
         context = f" ({error.context}, from line {began.line + 1})" if began else ""
-        return f"line {error.problem_mark.line + 1}: {error.problem}{context}"
+        line = error.problem_mark.line
+        return f"line {line + 1}: {error.problem}{context}{_hint(text, line)}"
     if isinstance(error, yaml.reader.ReaderError):
         line = text.encode().count(b"\n", 0, error.position) + 1
         return f"line {line}: {error.reason}"
     return str(error)
+
+
+def _hint(text: str, line: int) -> str:
+    nearby = "\n".join(text.split("\n")[max(0, line - 1) : line + 1])
+    return next((f". {hint}" for culprit, hint in _CULPRITS.items() if culprit in nearby), "")
 
 
 def _from_json(text: str) -> object:
