@@ -3,19 +3,9 @@ import { Breaker } from "./breaker.js";
 import { toolPolicy } from "./config.js";
 import { Server } from "./server.js";
 
-/** The server answered, and said no. */
-export class Refused extends Error {
-  constructor(status, text) {
-    super(text);
-    this.status = status;
-  }
-}
-
-export class Unavailable extends Error {
-  constructor(reason) {
-    super(`Hawkins is unavailable: ${reason}`);
-  }
-}
+// Told apart by name: the host loads several copies of this module, so `instanceof` would miss.
+const refused = (reply) => Object.assign(new Error(reply), { name: "Refused" });
+const unavailable = (why) => Object.assign(new Error(`Hawkins is unavailable: ${why}`), { name: "Unavailable" });
 
 export class Client {
   constructor(config, logger) {
@@ -30,7 +20,7 @@ export class Client {
   /** The text of the reply. With no `agent`, the caller is the operator. */
   async post(path, body, { agent, timeoutMs = this.timeoutMs, signal } = {}) {
     signal?.throwIfAborted();
-    if (!this.breaker.admits()) throw new Unavailable("it failed repeatedly, and will be tried again shortly");
+    if (!this.breaker.admits()) throw unavailable("it failed repeatedly, and will be tried again shortly");
     const stop = new AbortController();
     const cancel = () => stop.abort(signal.reason);
     const stopped = new Promise((_, reject) => (stop.signal.onabort = () => reject(stop.signal.reason)));
@@ -52,7 +42,7 @@ export class Client {
     }
     if (this.breaker.isOpen) this.logger.info("hawkins: the server is back");
     this.breaker.succeeded();
-    if (reply.status >= 300) throw new Refused(reply.status, reply.text);
+    if (reply.status >= 300) throw refused(reply.text);
     return reply.text;
   }
 
@@ -73,6 +63,6 @@ export class Client {
   #failed(reason) {
     if (!this.breaker.isOpen) this.logger.warn(`hawkins: unavailable: ${reason}`);
     this.breaker.failed();
-    throw new Unavailable(reason);
+    throw unavailable(reason);
   }
 }

@@ -1,5 +1,4 @@
 // Every hook is a courtesy: whatever goes wrong in one, the agent's turn goes on.
-import { Unavailable } from "./client.js";
 import { TOOLS, agentOf, offers } from "./config.js";
 import { isRelayed, lastExchange, textOf, transcript } from "./messages.js";
 import { SLOW_MS } from "./tools.js";
@@ -27,7 +26,7 @@ export function registerHooks(api, config, client) {
       try {
         return await handler(event ?? {}, { ...context, agentId: agentOf(context) }, client, config);
       } catch (error) {
-        const isExpected = error instanceof Unavailable || error.message.includes('"tool_disabled"');
+        const isExpected = error.name === "Unavailable" || error.message.includes('"tool_disabled"');
         if (!isExpected) api.logger.warn(`hawkins: ${name} was skipped: ${error.message}`);
       }
     };

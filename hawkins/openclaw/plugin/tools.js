@@ -1,4 +1,3 @@
-import { Refused, Unavailable } from "./client.js";
 import { TOOLS, agentOf, offers } from "./config.js";
 
 // These wait for Linear, a chat model or a folder of files.
@@ -28,8 +27,8 @@ async function call(client, name, given, options) {
   try {
     return result(await client.post(`/v1/tools/${name}`, given, { ...options, timeoutMs }));
   } catch (error) {
-    if (error instanceof Refused) return { ...result(error.message), isError: true };
-    if (!(error instanceof Unavailable)) throw error;
+    if (error.name === "Refused") return { ...result(error.message), isError: true };
+    if (error.name !== "Unavailable") throw error;
     const advice = `${error.message}. Go on without it; it resumes by itself.`;
     return { ...result(JSON.stringify({ error: advice, code: "unavailable" })), isError: true };
   }

@@ -12,11 +12,11 @@ process.env.VECNA_EMBEDDER = "none";
 // A loaded machine must not turn a slow answer into an outage.
 export const PATIENT = { recallTimeoutMs: 90_000, timeoutMs: 90_000 };
 
-export function load(pluginConfig) {
+export function load(pluginConfig, loaded = plugin) {
   const [tools, hooks, log] = [new Map(), [], []];
   const record = (line) => log.push(line);
   let service;
-  plugin.register({
+  loaded.register({
     pluginConfig,
     logger: { info: record, warn: record },
     registerTool: (build, { name }) => tools.set(name, build),

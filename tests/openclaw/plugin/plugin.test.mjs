@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 
@@ -29,6 +29,15 @@ test("a refusal reaches the model with its code, and is not an outage", async ()
   for (let count = 0; count < 6; count++) {
     assert.equal((await host.call("main", "vecna_connect", { topic: "t" })).code, "bad_content");
   }
+});
+
+test("a second copy of the plugin's modules reports refusals and outages as the first does", async () => {
+  const folder = join(process.env.HAWKINS_HOME, "copy");
+  cpSync(new URL("../../../hawkins/openclaw/plugin", import.meta.url), folder, { recursive: true });
+  const copy = (await import(join(folder, "index.js"))).default;
+  assert.equal((await load({ ...PATIENT, autoRecovery: true }, copy).call("main", "vecna_connect")).code, "bad_topic");
+  load({ binDir: "/nowhere" });
+  assert.equal((await load({ binDir: "/nowhere" }, copy).call("main", "vecna_healthz")).code, "unavailable");
 });
 
 test("a request made in one session is recalled in another, for that agent alone", async () => {
