@@ -26,7 +26,7 @@ def facts(connection: sa.Connection) -> Facts:
     if connection.dialect.name == "sqlite":
         return Facts(sqlite3.sqlite_version)
     query = "SHOW SESSION STATUS WHERE Variable_name IN ('Ssl_cipher', 'wsrep_cluster_size')"
-    status = dict(connection.exec_driver_sql(query).all())
+    status: dict[str, str] = dict(connection.exec_driver_sql(query).all())
     version, flush = connection.exec_driver_sql("SELECT VERSION(), @@innodb_flush_log_at_trx_commit").one()
     nodes = int(status.get("wsrep_cluster_size", 0))
     return Facts(version.partition("-")[0], status["Ssl_cipher"], flush in (1, 3), nodes)
