@@ -124,6 +124,17 @@ def test_a_cancel_stops_the_next_step_and_only_a_retry_reopens(ledger):
     assert ledger.runs()[0].state == "success"
 
 
+def test_a_cancel_between_two_steps_stops_the_second(ledger):
+    def program():
+        with ledger.run("x") as run:
+            run.step("a", int)
+            ledger.cancel(run.id)
+            run.step("b", never)
+
+    with pytest.raises(RunStopped, match="cancelled"):
+        program()
+
+
 def test_a_cancel_during_the_last_step_wins(ledger):
     with pytest.raises(RunStopped), ledger.run("x") as run:
         run.step("a", lambda: ledger.cancel(run.id).state)

@@ -29,6 +29,8 @@ T = TypeVar("T")
 _SAFE_SHARE = 0.8
 """Of a lease. The rest is for ending a step before another host may start it."""
 _OUTAGE_SECONDS = 60
+_FRESH_SECONDS = 0.00025
+"""Less than any transaction takes. For this long, a fenced write says as much as a new read would."""
 
 _MINE = ledger.c.lease_token == sa.bindparam("token")
 _FENCE = _MINE & (ledger.c.epoch == sa.bindparam("held_epoch"))
@@ -55,6 +57,7 @@ class Lease:
         self.closed = False
         self._presence = presence.Presence(journal.database.settings, self.token)
         self._epoch = 0
+        self._written = 0.0
         self._renewed = time.monotonic()
         self._known: Board | None = None
         self._lock = threading.RLock()
@@ -90,7 +93,7 @@ class Lease:
 
         with self._lock:
             board, result = self._patiently(lambda: self.journal.database.write(transaction, repeatable=True))
-            self._known = board
+            self._known, self._written = board, time.monotonic()
             return result
 
     def _fence(self, connection: sa.Connection, routine: bool) -> Board:
@@ -126,6 +129,8 @@ class Lease:
     def is_outdated(self) -> bool:
         """Whether someone else has changed the run since the last write here."""
         with self._lock:
+            if time.monotonic() - self._written < _FRESH_SECONDS and self.is_safe:
+                return False
             version = self._patiently(
                 lambda: self.journal.database.read(lambda c: _VERSION.run(c, {"run": self.run_id}))
             )
