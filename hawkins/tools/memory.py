@@ -162,7 +162,7 @@ OPERATIONS = (
     Operation(
         "vecna_forget",
         "memory",
-        "Erase a fragment of yours and all its versions, for good. Call it when the user asks you to forget"
+        "Erase a fragment of yours and its earlier versions, for good. Call it when the user asks you to forget"
         " something, after finding its id with vecna_search. To correct a fact, use vecna_evolve instead.",
         takes.ById,
         forget,

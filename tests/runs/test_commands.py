@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.processes import run
 from tests.support.runs import gated, is_alive, open_gate, sh, started, write_plan
+from vecna import Hive
 
 pytestmark = pytest.mark.slow
 
@@ -55,7 +56,9 @@ def test_a_failed_run_exits_1_and_its_output_cannot_drive_the_terminal():
     hawkins("cancel", run_id, status=2)
     hawkins("retry", run_id)
     assert json.loads(hawkins("cancel", run_id, "--reason", "no", "--json"))["reason"] == "cancelled: no"
-    assert json.loads(hawkins("prune", "--older-than", "0s", "--json")) == {"deleted": 1}
+    with Hive.open() as hive:
+        hive.connect(topic="t", content="Gone in a moment", source_agent="a", ttl_days=1e-7)
+    assert json.loads(hawkins("prune", "--older-than", "0s", "--json")) == {"runs": 1, "fragments": 1}
     hawkins("show", run_id, status=2)
 
 
@@ -64,6 +67,7 @@ def test_ctrl_c_ends_the_step_and_leaves_the_run_resumable(local, spawn):
     pid = started()
     runner.send_signal(2)
     assert (runner.wait(), is_alive(pid), local.unfinished()[0].resumable) == (130, False, True)
+    assert "no process is working on this run" in hawkins("show", local.unfinished()[0].run.id)
 
 
 def test_a_terminal_sees_progress(spawn):

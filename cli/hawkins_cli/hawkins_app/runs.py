@@ -42,10 +42,10 @@ def show(run_id: RunId, as_json: JsonFlag = False) -> None:
 
     with Ledger.open() as ledger:
         detail = ledger.show(run_id)
-    if as_json:
-        print_json(detail.to_json())
-    else:
-        run_views.print_detail(detail)
+        if as_json:
+            print_json(detail.to_json())
+        else:
+            run_views.print_detail(detail, () if detail.run.finished else ledger.unfinished())
 
 
 @app.command()
@@ -102,13 +102,15 @@ def prune(
     older_than: Annotated[str, typer.Option(metavar="AGE", help="Such as 90d or 12h.")],
     as_json: JsonFlag = False,
 ) -> None:
-    """Delete finished runs, with their steps, history and keys."""
-    with open_ledger() as ledger:
-        deleted = ledger.prune(older_than=older_than)
+    """Delete old finished runs, with their steps, history and keys, and memory that has expired."""
+    from hawkins import Hawkins
+
+    with Hawkins.open() as hawkins:
+        runs, fragments = hawkins.ledger.prune(older_than=older_than), hawkins.hive.prune()
     if as_json:
-        print_json({"deleted": deleted})
+        print_json({"runs": runs, "fragments": fragments})
     else:
-        print(f"Runs deleted: {deleted}.")
+        print(f"Runs deleted: {runs}. Expired fragments erased: {fragments}.")
 
 
 def _report(ledger: "Ledger", run_id: str, done: str, as_json: bool) -> None:
