@@ -281,3 +281,9 @@ def test_a_worker_takes_its_own_hosts_plans_and_those_of_its_queues(ledger, monk
 def test_a_plan_of_a_thousand_steps_runs(local):
     detail = carry_out(local, *({"id": n, "run": ["true"]} for n in range(1_000)))
     assert (detail.run.state, len(detail.attempts)) == ("success", 1_000)
+
+
+def test_a_step_that_fails_with_nothing_on_stderr_has_the_end_of_stdout_as_its_error(local):
+    (step,) = carry_out(local, sh("a", "seq 20000; echo FAILED test_tax; exit 1")).steps
+    assert step.error.startswith("exit status 1: ")
+    assert step.error.endswith("20000\nFAILED test_tax")

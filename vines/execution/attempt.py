@@ -151,7 +151,11 @@ class StepAttempt:
     def _ended(self, status: int, capture: Capture) -> Outcome:
         ending = f"exit status {status}" if status >= 0 else f"signal {-status} ({signal.strsignal(-status)})"
         # Redacted before it is cut, so that the cut can't leave half of a secret that nothing recognises.
-        if said := self.lease.journal.clean(capture.stderr.decode(errors="replace"), 2**15).strip():
+        said = self.lease.journal.clean(capture.stderr.decode(errors="replace"), 2**15).strip()
+        if status and self.definition.command and not said and not capture.dropped:
+            # Test runners and agents often say why they failed on stdout alone.
+            said = self.lease.journal.clean(_output(capture), OUTPUT_BYTES).strip()
+        if said:
             ending += f": {said[-_ERROR_CHARACTERS:]}"
         if self.definition.command:
             output = _output(capture)
