@@ -228,6 +228,7 @@ class Ledger:
         used: Sequence[str] = (),
     ) -> RunDetail:
         """Report a step. With an `error` it failed. Repeating a report changes nothing."""
+        lessons, used = ([each] if isinstance(each, str) else each for each in (lessons, used))
         outcome = Outcome("failed" if error else "success", output, error or None, lessons, used)
         sealed = seal(outcome, self._journal.secrets)
         self._journal.change(run_id, lambda change: turns.finish_step(change, step_id, sealed))

@@ -264,3 +264,11 @@ def test_a_python_step_can_ask_for_its_brief_and_leave_a_lesson(hawkins, advise,
         run.step("ship", ship)
     assert tally(advice) == (1, 0)
     assert "Warm the cache." in contents(hawkins.hive)
+
+
+def test_one_lesson_or_id_need_not_be_in_a_list(hawkins, advise, tally):
+    advice = advise("Deploy billing with --migrate")
+    driver = Driver(hawkins)
+    driver.finish(lessons="Warm the cache.", used=advice)
+    assert [lesson.content for lesson in hawkins.learning.of_run(driver.id).lessons] == ["Warm the cache."]
+    assert tally(advice) == (1, 0)

@@ -243,3 +243,13 @@ def test_a_cancelled_task_frees_its_key(local, in_step):
     assert local.unfinished()[0].status == "interrupted"
     with local.run("x", key="k") as run:
         assert run.step("a", lambda: 1) == 1
+
+
+def test_an_async_step_that_is_given_a_result_is_refused_before_it_is_recorded(local):
+    async def program():
+        async with local.run("x") as run:
+            with pytest.raises(InvalidInput, match="needs a function"):
+                await run.step("a", "its result")
+            return run.id
+
+    assert not local.show(asyncio.run(program())).steps

@@ -7,6 +7,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Any, TypeVar, overload
 
+from hawkins_core.errors import InvalidInput
 from vines.code.context import CURRENT
 from vines.code.recorder import Recorder, define
 from vines.plans.definition import OnInterrupt
@@ -56,6 +57,8 @@ class AsyncRun:
         redact: bool = True,
     ) -> Any:
         """As `Run.step`. A plain function runs in a thread, and whatever awaitable it gives is awaited."""
+        if not callable(function):
+            raise InvalidInput(f"step {name!r} needs a function, not its result: pass `lambda: work(...)`.")
         recorder = self._recorder
         call = await asyncio.to_thread(recorder.call, name, define(retries, backoff, on_interrupt, redact))
         while not call.done:
