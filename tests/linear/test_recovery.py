@@ -245,3 +245,13 @@ def test_the_commands_print_the_report(linear):
     assert json.loads(run("vines", "recover").stdout)["orphanedTotal"] == 1
     assert recovered("--mark-orphaned-failed").popitem()[1]["state"] == "failed"
     assert run("hawkins", "recover").stdout == "No unfinished runs.\n"
+
+
+@pytest.mark.slow
+def test_a_resumed_run_that_stops_at_a_question_says_so(linear):
+    with Ledger.open() as ledger:
+        ledger.submit(
+            {"objective": "Ask", "steps": [{"id": "a", "run": "true"}, {"id": "b", "approval": "Go?"}]}
+        )
+    assert "resumed, but not finished" in run("hawkins", "recover", "--resume").stdout
+    assert "it needs your decision" in run("hawkins", "recover").stdout

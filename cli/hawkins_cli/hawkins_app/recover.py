@@ -86,13 +86,14 @@ def _advice(item: "RecoveryItem") -> str | None:
     if item.marked_failed:
         return f"marked failed. To undo it: hawkins retry {run.id}"
     if item.resumed:
-        return f"resumed. For details: hawkins show {run.id}"
+        stopped = "" if run.finished else ", but not finished"
+        return f"resumed{stopped}. For details: hawkins show {run.id}"
     if item.orphaned:
         return "restore the ticket, or: hawkins recover --mark-orphaned-failed"
     if status == "running" or run.kind == "record":
         return None
     if status == "waiting":
-        return f"hawkins show {run.id}, then approve or reject"
+        return f"it needs your decision: hawkins show {run.id}"
     if run.kind == "python":
         return f"run its program again with the key {run.key!r}" if run.key else "it has no key, so cancel it"
     if run.kind == "agent":

@@ -53,7 +53,8 @@ def print_runs(runs: Sequence["RunInfo"], unfinished: Sequence["ResumePoint"]) -
         print("No runs. `hawkins run PLAN` starts one.")
         return
     notes = {
-        point.run.id: f"{point.status}, {point.done}/{len(point.step_ids)}"
+        point.run.id: f"{point.status}, {point.done}"
+        + (" done" if point.run.kind == "python" else f"/{len(point.step_ids)}")
         for point in unfinished
         if point.step_ids
     }
@@ -116,14 +117,18 @@ def print_advice(detail: "RunDetail") -> None:
             print(f"Nobody knows whether {name} did its work: {_short(step.error or '', 200)}")
             print(f"  it did:       hawkins approve {run.id} {name}\n  run it again: hawkins retry {run.id}")
     if run.kind == "plan":
-        print(f"A worker carries the run on, or: hawkins resume {run.id}")
+        asks = any(step.state in ("waiting", "unknown") for step in detail.steps)
+        print(f"{'After the answer, a' if asks else 'A'} worker carries the run on, or:")
+        print(f"  hawkins resume {run.id}")
     elif run.kind == "python" and run.key:
         print(f"Its program carries the run on, with the key {one_line(run.key)}.")
 
 
-def print_detail(detail: "RunDetail") -> None:
+def print_detail(detail: "RunDetail", unfinished: Sequence["ResumePoint"] = ()) -> None:
     _print_head(detail)
     run = detail.run
+    if any(point.run.id == run.id and point.status in ("interrupted", "stale") for point in unfinished):
+        print("Interrupted: no process is working on this run.")
     facts = {"key": run.key, "topic": run.topic, "owner": run.owner, "host": run.host, "queue": run.queue}
     for name, value in (facts | {"last agent": run.last_agent, "Linear": run.linear_parent}).items():
         if value:

@@ -86,7 +86,7 @@ def _execute(ledger: "Ledger", run_id: str, wait: bool, as_json: bool) -> None:
     if detail.run.state == "failed":
         raise typer.Exit(1)
     if stop.is_set() and not detail.run.finished:
-        print(f"Interrupted. `hawkins resume {detail.run.id}` carries on.", file=sys.stderr)
+        print(f"Run {detail.run.id} was interrupted.", file=sys.stderr)
         raise typer.Exit(_INTERRUPTED)
 
 
