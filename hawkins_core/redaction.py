@@ -31,8 +31,9 @@ _TOKENS = {
     "telegram-token": r"\d{8,10}:AA[\w-]{33}",
     "jwt": r"(?<![_-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{8,}",
 }
+_NOT_A_CURSOR = "".join(f"(?<!{word})(?<!{word}_)" for word in ("page", "next", "continuation", "sync"))
 _NAME = (
-    r"(?:pass(?:word|wd|phrase)|secret|token|(?:api|access|secret|private|account|auth)[_ -]?key)"
+    rf"(?:pass(?:word|wd|phrase)|secret|{_NOT_A_CURSOR}token|(?:api|access|secret|private|account|auth)[_ -]?key)"
     r"(?:[_-]?(?:id|value))?"
 )
 _REFERENCE = re.compile(

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from rich.console import Console
     from rich.text import Text
 
+_KEPT_WHOLE = ("id", "time")  # people copy these
 _RAW_CONTROL = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")  # the ones that JSON leaves unescaped
 
 
@@ -32,7 +33,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence["str | Text"]])
 
     table = Table(box=None, pad_edge=False, header_style="bold")
     for heading in headings:
-        table.add_column(heading, overflow="fold")
+        table.add_column(heading, overflow="fold", no_wrap=heading in _KEPT_WHOLE)
     for row in rows:
         table.add_row(*(one_line(cell) if isinstance(cell, str) else cell for cell in row))
     out = console()

@@ -68,6 +68,7 @@ def test_a_secret_is_known_by_its_place(template, secret):
         "postgres://user:password@localhost/db and https://example.test:8443/a@b",
         "Use sk-learn-compatible-estimators with a task-scheduler-for-long-running-jobs",
         "The file starts with -----BEGIN RSA PRIVATE KEY----- and must be mode 0600.",
+        f"next_page_token={BODY}&NextToken={BODY}",
         "Basic authentication/authorization is off.",
     ],
 )
