@@ -26,9 +26,9 @@ class OnnxModel:
         self._inputs = [each.name for each in self._session.get_inputs()]
         outputs = [each.name for each in self._session.get_outputs()]
         self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
-        editable = tokenizers.Tokenizer.from_file(tokenizer)
-        editable.padding, editable.truncation = None, tokenizers.Truncation(_MOST_TOKENS)
-        self._tokenizer = editable.compile()
+        self._tokenizer = tokenizers.Tokenizer.from_file(str(tokenizer))
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(_MOST_TOKENS)
         self._first_token = pooling.is_file() and json.loads(pooling.read_bytes()).get(
             "pooling_mode_cls_token"
         )
