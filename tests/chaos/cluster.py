@@ -31,7 +31,7 @@ WITHOUT_FENCE = """
 from hawkins_cli.hawkins_app import main
 from vines.leases import lease
 
-def unfenced(self, connection):
+def unfenced(self, connection, *_):
     change = self.journal.lock(connection, self.run_id)
     return lease.Board(change, self._known and self._known.steps)
 
