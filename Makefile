@@ -5,7 +5,7 @@ OPENCLAW ?= .openclaw-host
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test test-openclaw chaos lint docs
+.PHONY: demo test test-openclaw chaos bench lint docs
 
 demo: $(VENV)/.installed
 	$(BIN)/hawkins demo
@@ -15,6 +15,15 @@ test: $(VENV)/.installed-$(EXTRAS)
 
 chaos: $(VENV)/.installed-$(EXTRAS)
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+# The peers bring PyTorch and their own versions, so they get an environment of their own.
+bench:
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet --editable '.[benchmark,dev]'
+	status=0; \
+	.venv-bench/bin/python benchmarks/steps.py || status=1; \
+	.venv-bench/bin/python benchmarks/search.py --peers .venv-bench/bin/python || status=1; \
+	.venv-bench/bin/python benchmarks/learning.py --plot docs/images/learning.png && exit $$status
 
 # Installs OpenClaw (650 MB) into $(OPENCLAW), and tests the plugin in a real gateway on loopback.
 test-openclaw: $(VENV)/.installed-$(EXTRAS)
