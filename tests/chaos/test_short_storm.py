@@ -12,6 +12,8 @@ def test_every_promise_holds_under_faults(kind, tmp_path):
     assert len(verdict.faults) >= 4
 
 
-def test_the_checker_catches_a_removed_fence(tmp_path):
-    verdict = storm("sqlite", tmp_path, faults=15, seed=7, only=["worker frozen"], fenced=False, calm=5)
-    assert any("stale result" in violation for violation in verdict.violations)
+def test_the_checker_catches_a_removed_fence(tmp_path_factory):
+    """A freeze exposes it only if it catches a worker in mid-step, so there may be further storms."""
+    options = {"faults": 12, "only": ["worker frozen"], "fenced": False, "calm": 5}
+    verdicts = (storm("sqlite", tmp_path_factory.mktemp("storm"), seed=seed, **options) for seed in range(5))
+    assert any("stale result" in violation for verdict in verdicts for violation in verdict.violations)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from hawkins_core.clock import utc_now
 from tests.support import processes
 from tests.support.processes import wait_until
 from tests.support.runs import (
@@ -26,6 +27,8 @@ from tests.support.runs import (
     write_plan,
 )
 from vines import Ledger, RunBusy, RunStopped
+from vines.execution.leftovers import end_leftovers
+from vines.store.board import load_steps
 
 pytestmark = pytest.mark.slow
 
@@ -297,3 +300,16 @@ def test_eight_workers_run_each_step_of_200_runs_once(ledger, engine, spawn):
         worker.terminate()
     assert [(worker.wait(), worker.stderr.read()) for worker in workers] == [(0, "")] * 8
     assert sorted(lines()) == sorted(f"{n}{step}" for n in range(200) for step in "ab")
+
+
+def test_a_replaced_holders_late_sweep_spares_the_attempt_that_followed(ledger, killed):
+    """A worker can freeze between its claim and its sweep for leftovers, and wake after another took over."""
+    run_id = ledger.submit(write_plan(gated("a")), key="k").id
+    killed(gated("a"))
+    as_claimed = ledger.database.read(lambda connection: load_steps(connection, run_id, utc_now()))
+    with in_background(ledger.execute, run_id) as successor:
+        second = started(2)
+        end_leftovers(ledger.database.settings, run_id, as_claimed.values())
+        assert is_alive(second)
+        open_gate()
+        assert successor.result(60).state == "success"

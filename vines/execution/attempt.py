@@ -63,10 +63,11 @@ class StepAttempt:
 
     def perform(self) -> Outcome:
         settings = self.lease.journal.database.settings
-        parent = leftovers.scratch_folder(settings, self.run.id)
+        parent = leftovers.scratch_folder(settings)
+        prefix = leftovers.folder_prefix(self.run.id, self.position, self.number)
         try:
             parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as name:
+            with tempfile.TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True) as name:
                 outcome = self._execute(settings, Path(name))
                 return replace(outcome, lessons=_read_lessons(Path(name) / "lessons.txt"))
         except OSError as error:

@@ -60,8 +60,6 @@ class Executor:
                 attempt.stop.set()
             for _, thread in self._active.values():
                 thread.join()
-            with suppress(OSError):
-                leftovers.scratch_folder(settings, self._lease.run_id).rmdir()
             self._lease.close()
 
     def _drive(self) -> None:

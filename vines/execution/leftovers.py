@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,9 +16,13 @@ from vines.plans.schedule import Progress
 _NOTE = "process"
 
 
-def scratch_folder(settings: Settings, run_id: str) -> Path:
+def scratch_folder(settings: Settings) -> Path:
     """Holds a folder for each attempt that is under way."""
-    return settings.hawkins_home / "steps" / run_id
+    return settings.hawkins_home / "steps"
+
+
+def folder_prefix(run_id: str, position: int, attempt: int) -> str:
+    return f"{run_id}.{position}.{attempt}."
 
 
 def mark(run_id: str, step_id: str, attempt: int) -> dict[str, str]:
@@ -31,17 +35,26 @@ def note_process(folder: Path, pid: int) -> None:
         (folder / _NOTE).write_text(f"{pid} {psutil.Process(pid).create_time()}")
 
 
-def end_leftovers(settings: Settings, run_id: str, steps: Iterable[Progress]) -> None:
-    """The note finds a step that cleared its environment. The mark finds one that was never noted."""
-    folder = scratch_folder(settings, run_id)
+def end_leftovers(settings: Settings, run_id: str, steps: Collection[Progress]) -> None:
+    """The note finds a step that cleared its environment. The mark finds one that was never noted.
+
+    Later attempts are left alone: the caller may have been frozen since its claim, and replaced.
+    """
+    prefixes = tuple(
+        folder_prefix(run_id, step.position, attempt)
+        for step in steps
+        for attempt in range(1, step.attempts + 1)
+    )
+    folders = [each for each in scratch_folder(settings).glob("*") if each.name.startswith(prefixes)]
     groups = marked_groups([mark(run_id, step.id, step.attempts) for step in steps])
-    for note in folder.glob(f"*/{_NOTE}"):
+    for folder in folders:
         with suppress(OSError, ValueError, psutil.Error):
-            pid, created = note.read_text().split()
+            pid, created = (folder / _NOTE).read_text().split()
             if psutil.Process(int(pid)).create_time() == float(created):  # else the number was used again
                 groups.add(int(pid))
     end_groups(groups - {os.getpgrp()}, GRACE_SECONDS)
-    shutil.rmtree(folder, ignore_errors=True)
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def marked_groups(marks: list[dict[str, str]]) -> set[int]:
