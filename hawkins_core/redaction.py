@@ -33,8 +33,8 @@ _TOKENS = {
 }
 _NOT_A_CURSOR = "".join(f"(?<!{word})(?<!{word}_)" for word in ("page", "next", "continuation", "sync"))
 _NAME = (
-    rf"(?:pass(?:word|wd|phrase)|secret|{_NOT_A_CURSOR}token|(?:api|access|secret|private|account|auth)[_ -]?key)"
-    r"(?:[_-]?(?:id|value))?"
+    rf"(?:pass(?:word|wd|phrase)|secret|{_NOT_A_CURSOR}token"
+    r"|(?:api|access|secret|private|account|auth)[_ -]?key)(?:[_-]?(?:id|value))?"
 )
 _REFERENCE = re.compile(
     r"""[$<{%\[(*~/`]|\.{1,3}/|\w+://   # a variable, placeholder, path or address

@@ -1,6 +1,7 @@
 """Everything that `hawkins doctor` checks. It changes nothing."""
 
 from collections.abc import Iterator
+from contextlib import closing
 
 from hawkins.openclaw import wiring
 from hawkins.setup import storage
@@ -8,11 +9,12 @@ from hawkins.setup.checks import Check
 from hawkins.tools.policy import Policy
 from hawkins_core.clock import format_age, utc_now
 from hawkins_core.db import Database
-from hawkins_core.errors import HawkinsError
+from hawkins_core.errors import HawkinsError, ServiceError
 from hawkins_core.predecessor import openclaw_config_file, predecessor_database
 from hawkins_core.settings import Settings
 from hawkins_core.version import VERSION
 from vecna import Client
+from vecna.search import embedders
 from vecna.search.engine import Search
 from vines.linear.health import check_connection
 from vines.linear.outbox import backlog
@@ -42,15 +44,19 @@ def _home(settings: Settings) -> Iterator[Check]:
 
 
 def _search(database: Database) -> Check:
-    search = Search(database)
+    """Never a failure, since search goes on by keyword."""
+    settings, fix = database.settings, "Run `hawkins setup`, or change VECNA_EMBEDDER."
+    if embedders.needs_download(settings):
+        return Check("search", "warn", f"{settings.vecna_embedder} is not downloaded yet", fix)
     try:
-        status = search.status()
-    finally:
-        search.close()
-    if status.mode == "keyword" and database.settings.vecna_embedder != "none":
-        return Check("search", "warn", str(status.notice), "Run `hawkins setup`, or set VECNA_EMBEDDER=none.")
-    pending = f", {status.pending} embeddings pending" if status.pending else ""
-    return Check("search", "ok", f"{status.mode}, embedder {status.embedder}{pending}")
+        embedder = embedders.prepare(settings)
+    except ServiceError as error:
+        return Check("search", "warn", f"by keyword only: {error}", fix)
+    with closing(Search(database)) as search:
+        pending = search.status().pending
+    return Check(
+        "search", "ok", f"embedder {embedder}" + (f", {pending} embeddings pending" if pending else "")
+    )
 
 
 def _outbox(database: Database) -> Iterator[Check]:

@@ -52,6 +52,6 @@ def _model(settings: Settings) -> Effect:
         except ServiceError as error:
             logging.getLogger("hawkins").warning("%s Until then, search uses keywords alone.", error)
 
-    if settings.vecna_embedder == "none":
-        return Effect("search uses keywords alone, as VECNA_EMBEDDER=none")
-    return Effect(f"get the search model {settings.vecna_embedder} ready, downloading it if need be", fetch)
+    if embedders.needs_download(settings):
+        return Effect(f"try to download the search model {settings.vecna_embedder}", fetch)
+    return Effect(f"nothing to download for the embedder {settings.vecna_embedder}")

@@ -162,8 +162,9 @@ OPERATIONS = (
     Operation(
         "vecna_forget",
         "memory",
-        "Erase a fragment of yours and its earlier versions, for good. Call it when the user asks you to forget"
-        " something, after finding its id with vecna_search. To correct a fact, use vecna_evolve instead.",
+        "Erase a fragment of yours and its earlier versions, for good. Call it when the user asks you to"
+        " forget something, after finding its id with vecna_search. To correct a fact, use vecna_evolve"
+        " instead.",
         takes.ById,
         forget,
         writes=True,

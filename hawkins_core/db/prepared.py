@@ -4,7 +4,7 @@ SQLAlchemy still writes the SQL and converts the values. What is skipped is its 
 which costs several times what SQLite does.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -19,7 +19,7 @@ from hawkins_core.db.failures import CONNECTION_LOST, error_number
 class _Compiled:
     sql: str
     positional: bool
-    parameters: list[tuple[str, Any, Callable[[Any], Any] | None]]
+    parameters: Sequence[tuple[str, Any, Callable[[Any], Any] | None]]
     """Each one's name, its value unless one is given, and its conversion."""
 
 

@@ -119,14 +119,18 @@ def test_setup_can_be_killed_again_and_again(sql):
 def test_an_account_that_can_only_read_and_write_rows_is_enough(
     sql, mariadb_server, empty_mariadb, monkeypatch
 ):
-    run("hawkins", "setup")
     account = f"'{empty_mariadb}'@'{'127.0.0.1' if mariadb_server.host == '127.0.0.1' else '%'}'"
     sql(f"CREATE USER {account} IDENTIFIED BY 'pä@ss/wörd'")
     try:
-        sql(f"GRANT SELECT, INSERT, UPDATE, DELETE ON {empty_mariadb}.* TO {account}")
-        monkeypatch.delenv("MARIADB_URL")
+        for_setup = "CREATE, ALTER, DROP, INDEX, REFERENCES"
+        sql(f"GRANT SELECT, INSERT, UPDATE, DELETE, {for_setup} ON {empty_mariadb}.* TO {account}")
+        monkeypatch.setenv(
+            "MARIADB_URL", f"mariadb://{mariadb_server.host}:{mariadb_server.port}/{empty_mariadb}"
+        )
         monkeypatch.setenv("MARIADB_USER", empty_mariadb)
         monkeypatch.setenv("MARIADB_PASSWORD", "pä@ss/wörd")
+        run("hawkins", "setup")
+        sql(f"REVOKE {for_setup} ON {empty_mariadb}.* FROM {account}")
         with Hive.open() as hive:
             stored = hive.connect(topic="t", content="Port 5432", source_agent="a").fragment
             latest = hive.evolve(stored.fragment_id, content="Port 5433").replacement

@@ -62,3 +62,21 @@ def test_the_server():
         assert doctor(VECNA_URL=server.url, VECNA_AUTH_TOKEN=server.token)["server"]["status"] == "ok"
         assert doctor(1, VECNA_URL=server.url, VECNA_AUTH_TOKEN="wrong")["server"]["status"] == "fail"
     assert "vecna serve" in doctor(1, VECNA_URL=server.url, VECNA_AUTH_TOKEN="any")["server"]["fix"]
+
+
+def test_a_model_that_is_absent_is_a_warning_and_doctor_downloads_nothing(home, tmp_path):
+    Hawkins.open().close()
+    hub = {"VECNA_EMBEDDER": "Xenova/all-MiniLM-L6-v2", "HF_HOME": str(tmp_path / "hub")}
+    assert "not downloaded" in doctor(**hub)["search"]["detail"]
+    assert not list((tmp_path / "hub").glob("**/*.onnx"))
+    assert "no folder" in doctor(VECNA_EMBEDDER=str(tmp_path / "absent"))["search"]["detail"]
+
+
+def test_the_connectors_pure_python_build_is_refused():
+    pytest.importorskip("mariadb")
+    env = {
+        "MARIADB_URL": "mariadb://127.0.0.1:1/x",
+        "MARIADB_DRIVER": "connector",
+        "MARIADB_PYTHON_CONNECTOR": "python",
+    }
+    assert "pure Python build" in run("hawkins", "doctor", env=env, status=2).stderr

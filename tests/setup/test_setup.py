@@ -92,3 +92,9 @@ def test_the_sensitive_agents_database_is_prepared_too(mariadb_server, empty_mar
     monkeypatch.delenv("MARIADB_URL")
     run("hawkins", "setup", env={"VECNA_SENSITIVE_URL": mariadb_server.url(empty_mariadb)})
     assert ("vecna_hive",) in mariadb_server.sql("SHOW TABLES", empty_mariadb)
+
+
+def test_setup_succeeds_without_a_network_and_says_that_search_is_by_keyword(tmp_path):
+    offline = {"HF_ENDPOINT": "http://127.0.0.1:1", "HF_HOME": str(tmp_path / "hub")}
+    done = run("hawkins", "setup", env=offline | {"VECNA_EMBEDDER": "Xenova/all-MiniLM-L6-v2"})
+    assert "keywords alone" in done.stderr

@@ -17,6 +17,11 @@ def configured(settings: Settings) -> Embedder | None:
     return LocalModel(name)
 
 
+def needs_download(settings: Settings) -> bool:
+    embedder = configured(settings)
+    return isinstance(embedder, LocalModel) and embedder.needs_download
+
+
 def prepare(settings: Settings) -> str:
     """Download the model if need be, try it, and say what search will use. Raises `ServiceError`."""
     embedder = configured(settings)

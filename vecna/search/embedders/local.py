@@ -42,6 +42,10 @@ class LocalModel:
                     samples.append(f"{size} {weights.read(4096).hex()}")
         return " ".join(samples) or self.name
 
+    @property
+    def needs_download(self) -> bool:
+        return not (self._is_folder or _cached(self.name) or _cached_for_transformers(self.name))
+
     def embed(self, texts: Sequence[str], *, query: bool = False) -> Any:
         if re.search(r"\be5\b", self._folder.name.lower()):  # that family is trained with these prefixes
             texts = [f"{'query' if query else 'passage'}: {text}" for text in texts]
@@ -84,15 +88,17 @@ def _cached(name: str) -> Path | None:
     return folder if _weights_in(folder) else None
 
 
+def _cached_for_transformers(name: str) -> bool:
+    if not find_spec("sentence_transformers"):
+        return False
+    from huggingface_hub import try_to_load_from_cache
+
+    return isinstance(try_to_load_from_cache(name, "modules.json"), str)
+
+
 def _download(name: str) -> Path | None:
     """The model's folder, or None if it has no ONNX weights. The hub's client shows the progress bar."""
-    from huggingface_hub import (
-        errors,
-        get_hf_file_metadata,
-        hf_hub_download,
-        hf_hub_url,
-        try_to_load_from_cache,
-    )
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     def exists(file: str) -> bool:
         # Unlike a download, this does not retry for half a minute when there is no network.
@@ -104,7 +110,7 @@ def _download(name: str) -> Path | None:
             raise
         return True
 
-    if find_spec("sentence_transformers") and isinstance(try_to_load_from_cache(name, "modules.json"), str):
+    if _cached_for_transformers(name):
         return None
     try:
         weights = next(filter(exists, _WEIGHTS), None)
