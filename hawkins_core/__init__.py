@@ -1,1 +1,1 @@
-"""What VINES and VECNA both stand on: settings, errors, redaction and the database. Not a public API."""
+"""What VINES and VECNA both stand on: settings, redaction, the database, and the public `errors`."""
