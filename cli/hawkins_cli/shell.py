@@ -2,7 +2,9 @@
 
 import io
 import logging
+import pkgutil
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
@@ -34,6 +36,13 @@ def new_app(name: str, summary: str) -> typer.Typer:
         pass
 
     return app
+
+
+def add_verbs(app: typer.Typer, package: str) -> None:
+    """Add the verbs of each module in `package` that has an `app`."""
+    for module in pkgutil.iter_modules(import_module(package).__path__):
+        if verbs := getattr(import_module(f"{package}.{module.name}"), "app", None):
+            app.add_typer(verbs)
 
 
 def _version(asked: bool) -> None:

@@ -108,10 +108,6 @@ class Search:
     def refresh(self) -> None:
         self._keywords.ask(lambda snapshot: None)
 
-    def reindex(self) -> None:
-        self._keywords.discard()
-        self.refresh()
-
     def purge(self) -> None:
         """Call after an erasure has committed."""
         self._resemblance.clear()

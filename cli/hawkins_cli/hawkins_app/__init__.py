@@ -1,18 +1,13 @@
 """The `hawkins` command. Each module of this package adds the verbs in its `app`."""
 
-import pkgutil
-from importlib import import_module
-
 import typer
 
-from hawkins_cli.shell import new_app, run
+from hawkins_cli.shell import add_verbs, new_app, run
 
 
 def build() -> typer.Typer:
     app = new_app("hawkins", "Durable runs and shared memory for AI agents.")
-    for module in pkgutil.iter_modules(__path__):
-        if verbs := getattr(import_module(f"{__name__}.{module.name}"), "app", None):
-            app.add_typer(verbs)
+    add_verbs(app, __name__)
     return app
 
 

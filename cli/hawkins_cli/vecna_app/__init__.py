@@ -1,11 +1,8 @@
 """The `vecna` command. Each module of this package adds the verbs in its `app`."""
 
-import pkgutil
-from importlib import import_module
-
 import typer
 
-from hawkins_cli.shell import new_app, run
+from hawkins_cli.shell import add_verbs, new_app, run
 
 
 def build() -> typer.Typer:
@@ -14,9 +11,7 @@ def build() -> typer.Typer:
         "Memory that agents share. It talks to the server when VECNA_URL or VECNA_AUTH_TOKEN is set,"
         " and otherwise to the database.",
     )
-    for module in pkgutil.iter_modules(__path__):
-        if verbs := getattr(import_module(f"{__name__}.{module.name}"), "app", None):
-            app.add_typer(verbs)
+    add_verbs(app, __name__)
     return app
 
 
