@@ -10,7 +10,9 @@ from hawkins_core.errors import ServiceError
 from hawkins_core.settings import Settings
 from tests.support.embedding import ConceptEmbedder, endpoint, found, load, store
 from tests.support.mariadb import unavailable
+from tests.support.processes import run
 from vecna import Hive
+from vecna.capture import Conversation
 from vecna.search import embedders
 from vecna.search.results import Selection
 from vecna.search.vectors.table import EXACT_ROWS, Table, quantise
@@ -108,6 +110,29 @@ def remote(monkeypatch):
         with Hive.open() as hive:
             load(hive, ["car", "doctor"])
             yield server, hive
+
+
+@pytest.mark.slow
+def test_import_embeds_before_it_returns(remote, tmp_path):
+    _, hive = remote
+    (file := tmp_path / "notes.jsonl").write_text('{"topic": "t", "content": "bicycle", "sourceAgent": "a"}')
+    run("vecna", "import", file)
+    stats = hive.stats()
+    assert (stats["embedded"], stats["pendingEmbeddings"]) == (3, 0)  # with the two that were waiting
+
+
+def test_a_stored_secret_reaches_no_embedder(hybrid, embedder):
+    token, commit = "ghp_" + "a1" * 18, "9fceb02d0ae598e95dc970b74767f19372d61af8"
+    text, fields = f"Push {commit} with {token}", {"topic": "t", "sourceAgent": "a"}
+    stored = hybrid.connect(topic="t", content=f"stored: {text}", source_agent="a").fragment
+    hybrid.catch_up()
+    hybrid.evolve(stored.fragment_id, content=f"evolved: {text}")
+    hybrid.import_batch([fields | {"content": f"imported: {text}"}])
+    Conversation(hybrid.as_agent("a"), "s").append([{"role": "user", "content": f"said: {text}"}])
+    hybrid.catch_up()
+    seen = "\n".join(embedder.seen)
+    assert all(f"{way}: Push {commit}" in seen for way in ("stored", "evolved", "imported", "said"))
+    assert token not in seen
 
 
 def test_an_openai_compatible_endpoint_embeds(remote):
