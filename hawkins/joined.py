@@ -1,85 +1,33 @@
 """A ledger and a hive on one database, so that runs are briefed from memory and teach it."""
 
-import logging
-import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from typing import Self
 
-from hawkins.learning.loop import Learning
-from hawkins.tokens import Tokens
-from hawkins_core.db import Database
-from hawkins_core.errors import HawkinsError
+from hawkins.runtime import Runtime
 from hawkins_core.settings import Settings
-from vecna import Hive
-from vines import Ledger
-
-_FIRST_PRUNE_SECONDS = 60
-_PRUNE_SECONDS = 3_600
 
 
 class Hawkins:
-    """Durable runs (`ledger`) and shared memory (`hive`), as the operator. Safe to share between threads."""
+    """Durable runs (`ledger`), shared memory (`hive`) and what each did for the other (`learning`).
 
-    def __init__(self, database: Database) -> None:
-        """On an open database, which `close` leaves open."""
-        self.database = database
-        self.settings = database.settings
-        self.tokens = Tokens(database)
-        self._closing = threading.Event()
-        self._owned = ExitStack()
-        with ExitStack() as parts:
-            parts.push(self._owned)
-            self.hive = parts.enter_context(Hive(database))
-            self.learning = Learning(self.hive)
-            self.ledger = Ledger(database, observers=(self.learning.observe,), briefer=self.learning.brief)
-            parts.callback(self.ledger.close)
-            self._background = parts.enter_context(ThreadPoolExecutor(1, "hawkins-background"))
-            self._parts = parts.pop_all()
+    It acts as the operator, and is safe to share between threads.
+    """
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self.ledger = runtime.ledger
+        self.hive = runtime.hive
+        self.learning = runtime.learning
 
     @classmethod
     def open(cls, url: str | None = None, *, settings: Settings | None = None) -> Self:
         """The configured database, or the one at `mariadb://…` or `sqlite:///PATH`."""
-        with ExitStack() as stack:
-            opened = cls(stack.enter_context(Database.open(url, settings=settings)))
-            opened._owned.push(stack.pop_all())
-        return opened
-
-    def background(self, work: Callable[[], object]) -> None:
-        """Run `work` on one thread, after what was queued before it. `close` waits for it."""
-        self._background.submit(_logging_failure, work)
-
-    def start_upkeep(self) -> None:
-        """For a process that stays up: keep search warm, feed Linear, and erase what expires."""
-        for store in self.hive.stores:
-            store.index.start()
-        self.ledger.mirror.start()
-        pruner = threading.Thread(target=self._keep_pruning, name="hawkins-prune", daemon=True)
-        pruner.start()
-        self._parts.callback(pruner.join)
-
-    def _keep_pruning(self) -> None:
-        pause = _FIRST_PRUNE_SECONDS
-        while not self._closing.wait(pause):
-            _logging_failure(self.hive.prune)
-            pause = _PRUNE_SECONDS
+        return cls(Runtime.open(url, settings=settings))
 
     def close(self) -> None:
-        self._closing.set()
-        self._parts.close()
+        self._runtime.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def _logging_failure(work: Callable[[], object]) -> None:
-    try:
-        work()
-    except HawkinsError as error:
-        logging.getLogger("hawkins").warning("background work failed: %s", error)
-    except Exception:
-        logging.getLogger("hawkins").exception("background work failed unexpectedly")

@@ -1,6 +1,6 @@
 """What memory's operations return. Each value's JSON form is the body of its HTTP reply."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
@@ -162,3 +162,11 @@ class Page:
     @classmethod
     def from_json(cls, body: Json) -> Self:
         return cls(tuple(map(Fragment.from_json, body["fragments"])), body["cursor"])
+
+
+def every_page(fetch: Callable[[str | None], Page]) -> Iterator[Fragment]:
+    page = fetch(None)
+    yield from page.fragments
+    while page.cursor:
+        page = fetch(page.cursor)
+        yield from page.fragments

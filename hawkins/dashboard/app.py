@@ -18,7 +18,7 @@ from hawkins_core.clock import utc_now
 from hawkins_core.errors import Forbidden, HawkinsError, InvalidInput, TooLarge
 
 if TYPE_CHECKING:
-    from hawkins import Hawkins
+    from hawkins.runtime import Runtime
 
 _SIGN_IN = "/ui/sign-in"
 _FORM_BYTES = 512 * 1024  # the longest fragment, with every byte percent-encoded, fits
@@ -60,7 +60,7 @@ def serves(path: str) -> bool:
     return path == "/" or path.startswith("/ui/")
 
 
-def dashboard_routes(hawkins: "Hawkins", token: str | None) -> list[Route]:
+def dashboard_routes(hawkins: "Runtime", token: str | None) -> list[Route]:
     """`token` is the operator's. With None, nobody is asked to sign in."""
     gate = _Gate(hawkins, Sessions(token))
     handlers: list[tuple[list[str], str, _Handler]] = [
@@ -75,7 +75,7 @@ def dashboard_routes(hawkins: "Hawkins", token: str | None) -> list[Route]:
 
 
 class _Gate:
-    def __init__(self, hawkins: "Hawkins", sessions: Sessions) -> None:
+    def __init__(self, hawkins: "Runtime", sessions: Sessions) -> None:
         self._hawkins = hawkins
         self._sessions = sessions
 

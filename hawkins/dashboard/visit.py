@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from hawkins_core.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from hawkins import Hawkins
+    from hawkins.runtime import Runtime
 
 PAGE_SIZE = 50
 
@@ -24,7 +24,7 @@ def link(path: str, /, **query: object) -> str:
 class Visit:
     """`fields` are the query's, or the form's. `version` is that of the page which the browser shows."""
 
-    hawkins: "Hawkins"
+    hawkins: "Runtime"
     id: str
     fields: Mapping[str, str]
     version: str | None = None

@@ -20,7 +20,7 @@ from hawkins.http.metrics import Metrics
 from hawkins.http.openapi import document_endpoint
 from hawkins.http.pages import build_pages
 from hawkins.http.routing import Router, WrongMethod, body_values, query_values, read_body
-from hawkins.joined import Hawkins
+from hawkins.runtime import Runtime
 from hawkins.tools.failures import presentable
 from hawkins.tools.operation import Call, disabled
 from hawkins_core.errors import DatabaseError, HawkinsError, InvalidInput
@@ -48,7 +48,7 @@ class _Visit:
 
 
 class Api:
-    def __init__(self, hawkins: Hawkins, access: Access, log: Callable[[dict[str, object]], None]) -> None:
+    def __init__(self, hawkins: Runtime, access: Access, log: Callable[[dict[str, object]], None]) -> None:
         self._gate = Gate(hawkins, access)
         self._metrics = Metrics(hawkins)
         self._log = log

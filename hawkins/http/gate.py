@@ -8,7 +8,7 @@ from urllib.parse import unquote_to_bytes, urlsplit
 
 from pydantic import ValidationError
 
-from hawkins.joined import Hawkins
+from hawkins.runtime import Runtime
 from hawkins.tokens import Caller, checked_agent
 from hawkins.tools.operation import Call
 from hawkins.tools.policy import Choices, Policy
@@ -52,7 +52,7 @@ class Access:
 
 
 class Gate:
-    def __init__(self, hawkins: Hawkins, access: Access) -> None:
+    def __init__(self, hawkins: Runtime, access: Access) -> None:
         self.is_open = access.is_open
         self._hawkins = hawkins
         self._token = access.token.encode(errors="surrogateescape") if access.token else None

@@ -12,6 +12,7 @@ from hawkins.tools.operation import Call, Relayed, Result
 from hawkins_core.errors import InvalidInput
 from vecna import validation
 from vecna.fragment import Fragment
+from vecna.hive import bulk
 from vecna.recall_text import recall_text
 
 _FLAGS = {"": False, "0": False, "false": False, "none": False, "1": True, "true": True}
@@ -70,10 +71,9 @@ def connect(call: Call, given: takes.Connect) -> Reply:
 
 def recall(call: Call, given: takes.Recall) -> Result:
     as_text = validation.recall_format(given.format) == "context"
-    hive = call.hive
-    fragments = hive.recall(given.topic, ticket=given.ticket, limit=given.limit)
+    fragments = call.hive.recall(given.topic, ticket=given.ticket, limit=given.limit)
     if as_text:
-        return recall_text(given.topic, fragments, hive.clock())
+        return recall_text(given.topic, fragments, call.view.clock())
     return {"topic": given.topic, **_listed(fragments)}
 
 
@@ -133,7 +133,7 @@ def unbind(call: Call, given: takes.ForAgent) -> Result:
 
 
 def export(call: Call, given: Export) -> Result:
-    return call.hive.export_page(given.cursor).to_json()
+    return bulk.export_page(call.view, given.cursor).to_json()
 
 
 def import_batch(call: Call, given: Import) -> Result:
@@ -141,12 +141,13 @@ def import_batch(call: Call, given: Import) -> Result:
 
 
 def sections(call: Call, given: Sections) -> Result:
-    return {"sections": call.hive.indexed_sections(given.root, source_agent=given.source_agent)}
+    return {"sections": bulk.indexed_sections(call.view, given.root, given.source_agent)}
 
 
 def update_sections(call: Call, given: UpdateSections) -> Result:
-    present = {name: value for name, value in vars(given).items() if value is not None}
-    return call.hive.update_sections(**present).to_json()
+    add = () if given.add is None else given.add
+    remove = () if given.remove is None else given.remove
+    return bulk.update_sections(call.view, given.source_agent, add=add, remove=remove).to_json()
 
 
 def catch_up(call: Call, _: None) -> Result:

@@ -11,9 +11,10 @@ from prometheus_client.registry import Collector
 
 from hawkins.http import shapes
 from hawkins.http.endpoint import Endpoint, Reply
-from hawkins.joined import Hawkins
+from hawkins.runtime import Runtime
 from hawkins.tools.operation import Call
 from hawkins_core.errors import DatabaseError
+from vecna.hive import view_of
 from vines.linear.outbox import backlog
 from vines.values import STATES
 
@@ -22,7 +23,7 @@ _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
 
 class Metrics:
-    def __init__(self, hawkins: Hawkins) -> None:
+    def __init__(self, hawkins: Runtime) -> None:
         self._registry = CollectorRegistry()
         own: CollectorRegistry | None = self._registry
         if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
@@ -57,7 +58,7 @@ class Metrics:
 class _Stored(Collector):
     """What the database says at the time of the scrape. While it is down, only that is reported."""
 
-    def __init__(self, hawkins: Hawkins) -> None:
+    def __init__(self, hawkins: Runtime) -> None:
         self._hawkins = hawkins
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
@@ -77,5 +78,5 @@ class _Stored(Collector):
         outbox = backlog(self._hawkins.database)
         yield GaugeMetricFamily("hawkins_outbox_backlog", "Writes that wait for Linear.", outbox.pending)
         yield GaugeMetricFamily("hawkins_outbox_refused", "Writes that Linear refused.", outbox.refused)
-        pending = sum(store.index.status().pending for store in self._hawkins.hive.stores)
+        pending = sum(store.index.status().pending for store in view_of(self._hawkins.hive).stores)
         yield GaugeMetricFamily("hawkins_pending_embeddings", "Fragments that are not embedded yet.", pending)

@@ -10,10 +10,10 @@ from starlette.responses import JSONResponse
 from hawkins.dashboard.app import dashboard_routes
 from hawkins.http.gate import Access
 from hawkins.http.routing import WrongMethod, no_route
-from hawkins.joined import Hawkins
+from hawkins.runtime import Runtime
 
 
-def build_pages(hawkins: Hawkins, access: Access) -> Starlette:
+def build_pages(hawkins: Runtime, access: Access) -> Starlette:
     routes = dashboard_routes(hawkins, None if access.is_open else access.token)
     return Starlette(routes=routes, exception_handlers={404: _not_found, 405: _wrong_method})
 

@@ -19,7 +19,7 @@ from hawkins.http.api import Api
 from hawkins.http.gate import Access
 from hawkins.http.logs import Log
 from hawkins.http.workers import supervise
-from hawkins.joined import Hawkins
+from hawkins.runtime import Runtime
 from hawkins.tools.policy import Policy
 from hawkins_core.db import Database
 from hawkins_core.errors import SettingsError
@@ -143,7 +143,7 @@ def _work(
     settings: Settings, access: Access, listener: socket.socket, log: Log, ready: Callable[[], Any]
 ) -> None:
     with ExitStack() as stack:
-        hawkins = stack.enter_context(Hawkins.open(settings=settings))
+        hawkins = stack.enter_context(Runtime.open(settings=settings))
         server = new_server(stack.enter_context(closing(Api(hawkins, access, log.add))))
         # uvicorn raises the signal again once it has drained, which would otherwise skip the closing below.
         for number in (signal.SIGTERM, signal.SIGINT):

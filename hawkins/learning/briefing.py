@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from hawkins.learning import replies
-from vecna import Hive
 from vecna.fragment import TURN, Fragment
+from vecna.hive import Hive, view_of
 from vecna.track_record import standings
 from vines.events import BriefRequest
 
@@ -55,7 +55,9 @@ def choose(hive: Hive, request: BriefRequest, error: str | None) -> list[Fragmen
 
 def _standings(hive: Hive, fragments: Sequence[Fragment]) -> dict[str, float]:
     ids = [fragment.fragment_id for fragment in fragments]
-    found = (store.database.read(lambda connection: standings(connection, ids)) for store in hive.stores)
+    found = (
+        store.database.read(lambda connection: standings(connection, ids)) for store in view_of(hive).stores
+    )
     return {fragment_id: value for each in found for fragment_id, value in each.items()}
 
 

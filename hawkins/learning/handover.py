@@ -8,8 +8,8 @@ from hawkins.learning.replies import gist
 from hawkins.learning.reports import run_memory
 from hawkins_core.errors import NotFound
 from hawkins_core.text import one_line
-from vecna import Hive
 from vecna.fragment import Fragment
+from vecna.hive import Hive, view_of
 from vines import Ledger
 from vines.recovery import RecoveryReport
 from vines.values import RunDetail, Step
@@ -32,7 +32,9 @@ def _handover(run_id: str, ledger: Ledger, hive: Hive) -> str | None:
         detail = ledger.show(run_id)
     except NotFound:  # pruned since the scan
         return None
-    usable = [f for f in run_memory(hive, run_id).lessons if not f.held_reason and not f.is_deprecated]
+    usable = [
+        f for f in run_memory(view_of(hive), run_id).lessons if not f.held_reason and not f.is_deprecated
+    ]
     return summarise(detail, usable)
 
 

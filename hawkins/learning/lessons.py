@@ -9,8 +9,8 @@ from dataclasses import replace
 from hawkins.learning import replies
 from hawkins_core.errors import InvalidInput
 from hawkins_core.memory_keys import fold_topic
-from vecna import Hive
 from vecna.fragment import Fragment, Scope
+from vecna.hive import View
 from vecna.validation import NAME_LENGTH
 from vines.events import Event
 
@@ -51,14 +51,14 @@ def widest_scope(author: str, sources: Iterable[Fragment]) -> Scope | None:
     return tuple(sorted(set.intersection(*audiences) - {author})) or "private"
 
 
-def drafts(hive: Hive, event: Event, contents: Iterable[str], scope: Scope | None) -> list[Fragment]:
+def drafts(view: View, event: Event, contents: Iterable[str], scope: Scope | None) -> list[Fragment]:
     """Screened like any write. The id follows from the text, so a lesson learned again is stored once."""
-    author, ticket = str(hive.caller.agent), event.run.linear_parent
-    is_sensitive = author in hive.settings.vecna_sensitive_agents
+    author, ticket = str(view.caller.agent), event.run.linear_parent
+    is_sensitive = author in view.settings.vecna_sensitive_agents
     made = []
     for content in contents:
         try:
-            fragment = hive.draft(
+            fragment = view.draft(
                 topic=event.run.topic or DEFAULT_TOPIC,
                 sub_topic=event.step_id,
                 content=content if len(content) <= LESSON_LENGTH else replies.gist(content, LESSON_LENGTH),

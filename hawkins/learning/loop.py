@@ -10,21 +10,21 @@ import sqlalchemy as sa
 
 from hawkins.learning import briefing, lessons, replies, reports, uses
 from hawkins.learning.harvest import Harvest, deliver
-from hawkins.learning.reports import RunMemory, TrackRecord
 from hawkins.learning.uses import StepAttempt
 from hawkins_core.db import after_commit
-from vecna import Hive
 from vecna.fragment import Fragment
+from vecna.hive import Hive, view_of
 from vines.events import BriefRequest, Event
 
 UNNAMED_AGENT = "hawkins"
 """Who a step is when it names no agent. The operator's briefs would hold everyone's private memory."""
 
 
-class Learning:
+class Loop:
     def __init__(self, hive: Hive) -> None:
         self._hive = hive
-        self._database = hive.database
+        self._view = view_of(hive)
+        self._database = self._view.database
 
     def brief(self, request: BriefRequest) -> str | None:
         if not request.run.topic:
@@ -34,7 +34,7 @@ class Learning:
         error = self._database.read(lambda c: uses.last_error(c, at)) if at.attempt > 1 else None
         hive = self._hive.as_agent(request.caller or request.agent or UNNAMED_AGENT)
         chosen = briefing.choose(hive, request, error)
-        text = briefing.write(chosen, hive.settings.hawkins_brief_tokens, hive.clock())
+        text = briefing.write(chosen, self._view.settings.hawkins_brief_tokens, self._view.clock())
         if shown := [fragment.fragment_id for fragment in chosen if fragment.fragment_id in text]:
             self._database.write(lambda c: uses.mark(c, at, shown, "shown"), repeatable=True)
         return text
@@ -48,21 +48,6 @@ class Learning:
 
         if steps := self._database.read(lambda c: uses.fetching_steps(c, agent, fragment.fragment_id)):
             self._database.write(mark, repeatable=True)
-
-    def feedback(self, fragment_id: str, *, helped: bool, agent: str | None = None) -> TrackRecord:
-        """The signal of a step's outcome, given outside any run."""
-        hive = self._hive if agent is None else self._hive.as_agent(agent)
-        fragment = hive.fragment(fragment_id)
-        harvest = Harvest(hive.viewer(), str(uuid.uuid4()), helped, (fragment.fragment_id,))
-        for store in hive.stores:
-            store.database.write(harvest.apply, repeatable=True)
-        return self.record(fragment.fragment_id)
-
-    def record(self, fragment_id: str) -> TrackRecord:
-        return reports.track_record(self._hive, fragment_id)
-
-    def of_run(self, run_id: str) -> RunMemory:
-        return reports.run_memory(self._hive, run_id)
 
     def observe(self, connection: sa.Connection, event: Event) -> None:
         if event.step_id is None or event.attempt is None:
@@ -89,8 +74,8 @@ class Learning:
             return
 
         author = _driver(event) or event.agent or UNNAMED_AGENT
-        hive = self._hive.as_agent(author)
-        viewer = hive.viewer()
+        view = view_of(self._hive.as_agent(author))
+        viewer = view.viewer()
         here = reports.by_ids(connection, read | named)
         sources = [fragment for id_, fragment in here.items() if id_ in read or viewer.reaches(fragment)]
         used = sorted(named & (read | {source.fragment_id for source in sources}))
@@ -98,20 +83,20 @@ class Learning:
             said.append(remedy)
         # What it read that is not here is in the sensitive agents' database, or has been forgotten.
         scope = "private" if read - here.keys() else lessons.widest_scope(author, sources)
-        learned = tuple(lessons.drafts(hive, event, said, scope))
+        learned = tuple(lessons.drafts(view, event, said, scope))
         uses.mark(connection, at, [lesson.fragment_id for lesson in learned], "learned")
         uses.mark(connection, at, used, "helped" if helped else "failed")
 
         occasion = str(uuid.uuid5(uuid.NAMESPACE_URL, f"{at.orchestration_id}/{at.step_id}"))
-        local, remote = (learned, ()) if hive.store_for(author).database is self._database else ((), learned)
+        local, remote = (learned, ()) if view.store_for(author).database is self._database else ((), learned)
         Harvest(viewer, occasion, helped, tuple(used), local).apply(connection)
         elsewhere = tuple(named - here.keys())
-        if len(hive.stores) > 1 and (elsewhere or remote):
+        if len(view.stores) > 1 and (elsewhere or remote):
             Harvest(viewer, occasion, helped, elsewhere, remote).hand_off(connection)
             after_commit(connection, self._deliver)
 
     def _deliver(self) -> None:
-        for store in self._hive.stores[1:]:
+        for store in self._view.stores[1:]:
             deliver(self._database, store.database)
 
 

@@ -8,9 +8,9 @@ import sqlalchemy as sa
 
 from hawkins.learning.uses import Outcome
 from hawkins_core.db.tables.learning import uses
-from hawkins_core.db.tables.memory import hive as hive_table
-from vecna import Hive
+from hawkins_core.db.tables.memory import hive
 from vecna.fragment import Fragment
+from vecna.hive import View
 from vecna.store import rows
 from vecna.track_record import counts
 
@@ -43,11 +43,11 @@ class RunMemory:
 
 
 def by_ids(connection: sa.Connection, ids: Collection[str]) -> dict[str, Fragment]:
-    found = rows.select(connection, hive_table.c.fragment_id.in_(ids)) if ids else []
+    found = rows.select(connection, hive.c.fragment_id.in_(ids)) if ids else []
     return {fragment.fragment_id: fragment for fragment in found}
 
 
-def track_record(hive: Hive, fragment_id: str) -> TrackRecord:
+def track_record(view: View, fragment_id: str) -> TrackRecord:
     def verdicts(connection: sa.Connection) -> tuple[int, int] | None:
         fragment = rows.by_id(connection, fragment_id)
         return counts(connection, fragment.number) if fragment else None
@@ -58,27 +58,27 @@ def track_record(hive: Hive, fragment_id: str) -> TrackRecord:
         total = connection.execute(sa.select(sa.func.count()).where(*mine)).scalar_one()
         return total, connection.execute(recent).all()
 
-    for store in hive.stores:
+    for store in view.stores:
         if tally := store.database.read(verdicts):
-            shown, recent = hive.database.read(appearances)
-            return TrackRecord(*tally, shown, _resolved(hive, recent))
+            shown, recent = view.database.read(appearances)
+            return TrackRecord(*tally, shown, _resolved(view, recent))
     return TrackRecord()
 
 
-def run_memory(hive: Hive, run_id: str) -> RunMemory:
+def run_memory(view: View, run_id: str) -> RunMemory:
     query = uses.select().where(uses.c.orchestration_id == run_id).order_by(uses.c.at)
-    found = _resolved(hive, hive.database.read(lambda connection: connection.execute(query).all()))
+    found = _resolved(view, view.database.read(lambda connection: connection.execute(query).all()))
     lessons = dict.fromkeys(use.fragment for use in found if use.outcome == "learned")
     return RunMemory(tuple(use for use in found if use.outcome != "learned"), tuple(lessons))
 
 
-def _resolved(hive: Hive, found: Sequence[Any]) -> tuple[Use, ...]:
-    """Without what has been forgotten, or is hidden from the hive's caller."""
+def _resolved(view: View, found: Sequence[Any]) -> tuple[Use, ...]:
+    """Without what has been forgotten, or is hidden from the caller."""
     if not found:
         return ()
-    ids, viewer, now = {row.fragment_id for row in found}, hive.viewer(), hive.clock()
+    ids, viewer, now = {row.fragment_id for row in found}, view.viewer(), view.clock()
     fragments: dict[str, Fragment] = {}
-    for store in hive.stores:
+    for store in view.stores:
         fragments |= store.database.read(lambda connection: by_ids(connection, ids))
     return tuple(
         Use(fragment, row.orchestration_id, row.step_id, row.attempt, row.outcome)

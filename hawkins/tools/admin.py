@@ -12,6 +12,7 @@ from hawkins.tools.memory import preview
 from hawkins.tools.operation import Arguments, Call, Operation, Relayed, Result, Whole
 from hawkins_core.errors import Forbidden, InvalidInput, NotFound
 from vecna import validation
+from vecna.hive import as_caller
 
 
 class Reindex(Arguments):
@@ -81,7 +82,7 @@ def bind(call: Call, given: Bind) -> Result:
     # that holds the operator's token and turned this tool on has chosen to let its agent do so.
     if not call.caller.by_operator_token:
         raise Forbidden("an agent's token may only inspect its own binding. Ask the operator.")
-    hive = call.hawkins.hive.view(replace(call.caller, agent=None))
+    hive = as_caller(call.hawkins.hive, replace(call.caller, agent=None))
     if given.action == "inspect":
         return {"binding": hive.binding(given.agent).to_json()}
     if given.action == "list":
@@ -114,7 +115,7 @@ def memory_search(call: Call, given: MemorySearch) -> Result:
 
 def memory_get(call: Call, given: MemoryGet) -> Result:
     fragment = call.hive.fragment(given.path)
-    call.hawkins.learning.fetched(call.agent, fragment)
+    call.hawkins.loop.fetched(call.agent, fragment)
     lines = fragment.content.splitlines(keepends=True)[given.first - 1 :][: given.lines]
     return {"path": fragment.fragment_id, "text": "".join(lines)}
 

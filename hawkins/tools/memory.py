@@ -52,9 +52,8 @@ def connect(call: Call, given: takes.Connect) -> Result:
 
 def recall(call: Call, given: takes.Recall) -> Result:
     as_text = validation.recall_format(given.format) == "context"
-    hive = call.hive
-    fragments = hive.recall(given.topic, ticket=given.ticket, limit=given.limit)
-    return recall_text(given.topic, fragments, hive.clock()) if as_text else _listed(fragments)
+    fragments = call.hive.recall(given.topic, ticket=given.ticket, limit=given.limit)
+    return recall_text(given.topic, fragments, call.view.clock()) if as_text else _listed(fragments)
 
 
 def evolve(call: Call, given: takes.Evolve) -> Result:
@@ -75,7 +74,7 @@ def fetch(call: Call, given: takes.ById) -> Result:
         fragment = call.hive.fragment(given.fragment_id)
     except NotFound:
         return {"fragment": None}
-    call.hawkins.learning.fetched(call.agent, fragment)
+    call.hawkins.loop.fetched(call.agent, fragment)
     return {"fragment": lean(fragment)}
 
 

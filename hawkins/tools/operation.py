@@ -11,11 +11,11 @@ from pydantic.alias_generators import to_camel
 from hawkins.tokens import Caller
 from hawkins.tools.schemas import plain_schema
 from hawkins_core.errors import Forbidden, InvalidInput
+from vecna.hive import Hive, View, as_caller, view_of
 
 if TYPE_CHECKING:
-    from hawkins.joined import Hawkins
+    from hawkins.runtime import Runtime
     from hawkins.tools.policy import Policy
-    from vecna import Hive
     from vines import Ledger
 
 Result = Mapping[str, object] | str
@@ -80,7 +80,7 @@ def _spellings(model: type[Arguments]) -> tuple[tuple[str, str], ...]:
 class Call:
     """One request. Its identity comes from the connection, never from arguments that a model writes."""
 
-    hawkins: "Hawkins"
+    hawkins: "Runtime"
     caller: Caller
     policy: "Policy"
 
@@ -89,8 +89,12 @@ class Call:
         return self.caller.agent
 
     @property
-    def hive(self) -> "Hive":
-        return self.hawkins.hive.view(self.caller)
+    def hive(self) -> Hive:
+        return as_caller(self.hawkins.hive, self.caller)
+
+    @property
+    def view(self) -> View:
+        return view_of(self.hive)
 
     @property
     def ledger(self) -> "Ledger":

@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.conversations import exchange, facts, talk, turns
 from tests.support.memory import every_row
+from vecna.hive import view_of
 
 
 @pytest.mark.parametrize("opening", ["", "Remember: "])
@@ -20,7 +21,7 @@ def test_forgotten_text_stays_forgotten_when_it_is_sent_again(hive, open_hive, o
         assert talk(restarted, session).recall("what is the project called?").text == ""
     assert restarted.search("BLUEHERON") == []
     assert list(restarted.export()) == []
-    assert "blueheron" not in every_row(restarted.database).lower()
+    assert "blueheron" not in every_row(view_of(restarted).database).lower()
 
 
 def test_turns_that_repeat_it_go_too_and_other_facts_stay(hive):

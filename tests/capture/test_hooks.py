@@ -2,7 +2,7 @@
 
 import pytest
 
-from hawkins import Hawkins
+from hawkins.runtime import Runtime
 from hawkins_core.settings import Settings
 from tests.support.conversations import exchange, facts
 from tests.support.processes import wait_until
@@ -12,7 +12,7 @@ from tests.support.serving import serving
 @pytest.fixture
 def hawkins():
     limited = {"mute": {"disabledTools": ["vecna_context", "vecna_consolidate"]}}
-    with Hawkins.open(settings=Settings.load(hawkins_agent_tools=limited)) as opened:
+    with Runtime.open(settings=Settings.load(hawkins_agent_tools=limited)) as opened:
         yield opened
 
 

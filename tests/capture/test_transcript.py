@@ -6,6 +6,7 @@ from hawkins_core.errors import Forbidden, InvalidInput
 from tests.support.conversations import exchange, facts, talk, turns
 from tests.support.memory import every_row
 from vecna.capture import Conversation
+from vecna.hive import view_of
 
 
 def test_a_turn_is_stored_once_however_often_it_is_sent(hive):
@@ -43,7 +44,7 @@ def test_the_operator_can_widen_facts_but_not_turns_or_a_sensitive_agents(open_h
     talk(hive, agent="hr").append(exchange("Remember: the office is being sold"))
     assert [each.content for each in hive.as_agent("web").search("office")] == ["the office opens at eight"]
     assert "sold" in talk(hive, "s2", "hr").recall("is the office being sold?").text
-    assert "sold" not in every_row(hive.database)
+    assert "sold" not in every_row(view_of(hive).database)
 
 
 def test_turns_expire_and_their_facts_stay(hive, open_hive):
@@ -57,7 +58,7 @@ def test_turns_expire_and_their_facts_stay(hive, open_hive):
 def test_a_secret_reaches_no_table_and_a_commit_hash_survives(hive):
     token, commit = "ghp_" + "a1B2c3D4e5F6" * 3, "3f786850e387550fdab836ed7e6dc881de23001b"
     talk(hive, f"chat {token}").append(exchange(f"Remember: {commit} leaked {token}", f"Revoke {token} now."))
-    assert token not in every_row(hive.database)
+    assert token not in every_row(view_of(hive).database)
     assert commit in facts(hive)[0]
 
 

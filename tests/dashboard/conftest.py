@@ -3,7 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from hawkins import Hawkins
+from hawkins.runtime import Runtime
 from tests.support.dashboard import visitor
 from tests.support.mariadb import unavailable
 from tests.support.serving import serving
@@ -16,7 +16,7 @@ def hawkins(request):
     """On SQLite, unless the test also asks for `engine`."""
     if "engine" in request.fixturenames:
         request.getfixturevalue("engine")
-    with Hawkins.open() as opened:
+    with Runtime.open() as opened:
         yield opened
 
 

@@ -8,12 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hawkins import Hawkins
 from hawkins.dashboard import graph
 from hawkins.dashboard.tickets import ticket
+from hawkins.runtime import Runtime
 from tests.support import processes
 from tests.support.dashboard import INJECTION, do_next, planned, remember, submit, visitor
 from tests.support.serving import serving
+from vecna.hive import view_of
 from vines.values import Step
 
 
@@ -66,7 +67,7 @@ def test_paging_gives_the_whole_review_queue_oldest_first(engine, hawkins, opera
 def test_sensitive_agents_memory_is_listed_too(tmp_path, monkeypatch):
     monkeypatch.setenv("VECNA_SENSITIVE_URL", f"sqlite:///{tmp_path}/sensitive.db")
     monkeypatch.setenv("VECNA_SENSITIVE_AGENTS", "doctor")
-    with Hawkins.open() as hawkins, serving(hawkins) as server, visitor(server, server.token) as operator:
+    with Runtime.open() as hawkins, serving(hawkins) as server, visitor(server, server.token) as operator:
         hawkins.hive.import_batch(records(70, sourceAgent=lambda n: "doctor" if n % 2 else "scout"))
         found = across_pages(operator, "/ui/topic?topic=deploys", r"note-(\d+)")
         assert sorted(map(int, found)) == list(range(70))
@@ -110,7 +111,7 @@ def test_evolving_a_replaced_version_keeps_what_was_typed(hawkins, operator):
 
 
 def test_polling_gets_the_page_once_a_step_has_moved(hawkins, operator, monkeypatch):
-    now = hawkins.hive.clock()
+    now = view_of(hawkins.hive).clock()
     monkeypatch.setattr("hawkins.dashboard.pages.run.utc_now", lambda: now)
     run = planned(hawkins.ledger, "build", "test", "ship")
     do_next(hawkins.ledger, run)

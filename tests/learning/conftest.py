@@ -1,11 +1,11 @@
 import pytest
 
-from hawkins import Hawkins
+from hawkins.runtime import Runtime
 
 
 @pytest.fixture
 def hawkins(engine):
-    with Hawkins.open() as opened:
+    with Runtime.open() as opened:
         yield opened
 
 

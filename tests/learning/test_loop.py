@@ -2,8 +2,8 @@
 
 import pytest
 
-from hawkins import Hawkins
 from hawkins.learning.handover import with_handover
+from hawkins.runtime import Runtime
 from hawkins_core.errors import NotFound
 from hawkins_core.settings import Settings
 from tests.support.serving import serving
@@ -96,11 +96,11 @@ def test_a_brief_is_for_the_caller_whichever_agent_the_step_names(hawkins, advis
 def test_only_what_was_cited_named_or_fetched_is_judged_and_once(hawkins, advise, tally, result, expected):
     cited, named, fetched, ignored = (advise(f"Deploy billing, way {n}") for n in range(4))
     driver = Driver(hawkins)
-    hawkins.learning.fetched("web", hawkins.hive.fragment(fetched))
-    hawkins.learning.fetched("other", hawkins.hive.fragment(ignored))
+    hawkins.loop.fetched("web", hawkins.hive.fragment(fetched))
+    hawkins.loop.fetched("other", hawkins.hive.fragment(ignored))
     for _ in range(2):
         driver.finish(**{result: f"I followed {cited.upper()}."}, used=[named])
-    hawkins.learning.fetched("web", hawkins.hive.fragment(ignored))
+    hawkins.loop.fetched("web", hawkins.hive.fragment(ignored))
     assert [tally(id_) for id_ in (cited, named, fetched, ignored)] == [expected] * 3 + [(0, 0)]
     assert hawkins.learning.record(ignored).shown == 1
 
@@ -119,7 +119,7 @@ def test_a_step_gives_each_fragment_one_verdict_across_its_retries(hawkins, advi
 def test_a_cancel_debits_nothing(hawkins, advise, tally):
     advice = advise("Deploy billing with --migrate")
     driver = Driver(hawkins)
-    hawkins.learning.fetched("web", hawkins.hive.fragment(advice))
+    hawkins.loop.fetched("web", hawkins.hive.fragment(advice))
     hawkins.ledger.cancel(driver.id)
     assert tally(advice) == (0, 0)
 
@@ -234,7 +234,7 @@ def test_the_tools_close_the_loop(hawkins, advise, tally):
 
 def test_a_sensitive_agent_learns_into_its_own_database_even_after_a_crash(engine, tmp_path, monkeypatch):
     apart = {"vecna_sensitive_agents": ["hr"], "vecna_sensitive_url": f"sqlite:///{tmp_path}/hr.db"}
-    with Hawkins.open(settings=Settings.load(**apart)) as hawkins:
+    with Runtime.open(settings=Settings.load(**apart)) as hawkins:
         advice = hawkins.hive.connect(
             topic="deploys", content="Deploy billing last", source_agent="hr"
         ).fragment
@@ -249,7 +249,7 @@ def test_a_sensitive_agent_learns_into_its_own_database_even_after_a_crash(engin
         assert hawkins.learning.record(advice.fragment_id).helped == 2
         with pytest.raises(NotFound):
             hawkins.learning.feedback(advice.fragment_id, helped=False, agent="web")
-    with Hawkins.open() as main_only:
+    with Runtime.open() as main_only:
         assert contents(main_only.hive) == []
 
 

@@ -58,7 +58,7 @@ def test_a_kill_debits_nothing_and_the_resumed_step_credits_once(
     )
     first = spawn("hawkins", "run", path, "--key", "k")
     wait_until((tmp_path / "started").exists)
-    hawkins.learning.fetched("bot", hawkins.hive.fragment(advice))
+    hawkins.loop.fetched("bot", hawkins.hive.fragment(advice))
     first.kill()
     first.wait()
     for _ in range(2):

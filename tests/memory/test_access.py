@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from hawkins_core.errors import Forbidden, SettingsError
 from tests.support.memory import contents, every_row, outcome, record, store
 from vecna import Hive
+from vecna.hive import bulk, view_of
 from vecna.results import Binding
 
 AGENTS = ["web", "ops", "hr"]
@@ -27,7 +28,7 @@ def by_id_outcomes(memory, fragment_id):
         outcome(memory.forget, fragment_id),
         outcome(memory.approve, fragment_id),
         outcome(memory.reject, fragment_id),
-        outcome(memory.export_page, fragment_id),
+        outcome(bulk.export_page, view_of(memory), fragment_id),
     ]
 
 
@@ -132,7 +133,7 @@ def test_a_read_only_caller_changes_nothing(embedded):
         outcome(reader.evolve, own, content="y"),
         outcome(reader.share, own, "private"),
         outcome(reader.forget, own),
-        outcome(reader.update_sections, remove=["key"]),
+        outcome(reader._update_sections, None, remove=["key"]),
         outcome(store, reader.as_agent("ops"), "y"),
     ]
     assert {refusal["code"] for refusal in refusals} == {"read_only"}
@@ -174,7 +175,7 @@ def test_a_sensitive_agents_text_stays_out_of_the_main_database(engine, monkeypa
         store(web, "payroll for hr", scope=["hr"])
         secret = hr.evolve(store(hr, "payroll zebra").fragment_id, content="payroll zebra two").replacement
         hive.import_batch([record("payroll zebra imported", sourceAgent="hr")])
-        assert "zebra" not in every_row(hive.database)
+        assert "zebra" not in every_row(view_of(hive).database)
         assert len(hr.search("payroll")) == len(hr.recall("ops")) == hr.stats()["fragments"] == 4
         assert all(text in hr.context("payroll", limit=9, min_score=0) for text in ("zebra two", "for hr"))
         assert web.search("zebra") == []

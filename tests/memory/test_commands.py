@@ -5,7 +5,7 @@ import stat
 
 import pytest
 
-from hawkins import Hawkins
+from hawkins.runtime import Runtime
 from hawkins_cli import shell, vecna_app
 from tests.support.memory import MADE_UP_TOKEN, record, store
 from tests.support.processes import run
@@ -27,7 +27,7 @@ def vecna(request, monkeypatch, tmp_path, capsys):
     if request.param == "directly":
         yield command
         return
-    with Hawkins.open() as hawkins, serving(hawkins) as served:
+    with Runtime.open() as hawkins, serving(hawkins) as served:
         monkeypatch.setenv("VECNA_URL", served.url)
         monkeypatch.setenv("VECNA_AUTH_TOKEN", served.token)
         monkeypatch.setenv("HAWKINS_HOME", str(tmp_path / "client"))
@@ -183,6 +183,6 @@ def test_help_and_remote_verbs_load_no_database_or_model(tmp_path):
     (tmp_path / "a.jsonl").write_text(json.dumps(record("x")))
     assert imports("recall", "ops") & heavy == {"sqlalchemy"}
     assert not (imports("--help") | imports("--version")) & heavy
-    with Hawkins.open() as hawkins, serving(hawkins) as served:
+    with Runtime.open() as hawkins, serving(hawkins) as served:
         for verb in (["search", "x"], ["index", tmp_path / "a.md"], ["import", tmp_path / "a.jsonl"]):
             assert not imports(*verb, VECNA_URL=served.url, VECNA_AUTH_TOKEN=served.token) & heavy

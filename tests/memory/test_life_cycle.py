@@ -5,6 +5,7 @@ import pytest
 from hawkins_core.errors import Conflict, NotFound
 from tests.support.memory import MADE_UP_TOKEN, contents, every_row, files_holding, record, store
 from vecna import Hive, import_file, index_path
+from vecna.hive import view_of
 from vecna.store import writing
 
 COMMIT = "3f2b8c1e5d4a4e6f9a7b0c1d2e3f4a5b6c7d8e9f"
@@ -30,7 +31,7 @@ def test_forget_leaves_no_row(hive):
     new = hive.evolve(old.fragment_id, content="zebra two").replacement
     hive.evolve(new.fragment_id, content=f"zebra three. {INJECTION}")
     assert len(hive.forget(new.fragment_id).fragment_ids) == 3
-    assert "zebra" not in every_row(hive.database)
+    assert "zebra" not in every_row(view_of(hive).database)
     with pytest.raises(NotFound):
         hive.forget(new.fragment_id)
 
@@ -44,8 +45,8 @@ def test_forgetting_an_earlier_version_keeps_the_correction(hive):
 
 def test_forget_takes_the_turns_that_a_fact_came_from(hive):
     def write(content, **options):
-        draft = hive.draft(topic="ops", content=content, source_agent="ops", **options)
-        return hive.database.write(lambda connection: writing.insert(connection, draft.fragment))
+        draft = view_of(hive).draft(topic="ops", content=content, source_agent="ops", **options)
+        return view_of(hive).database.write(lambda connection: writing.insert(connection, draft.fragment))
 
     source, unrelated = write("we spoke of birds", turn=True), write("we spoke of lunch", turn=True)
     fact = write("The project is BLUEHERON", origin={"turns": [source.fragment_id]})
@@ -63,7 +64,7 @@ def test_an_expired_fragment_is_gone_and_prune_erases_it(hive, clock):
     with pytest.raises(NotFound):
         hive.fragment(brief.fragment_id)
     assert hive.stats()["expired"] == hive.prune() == 1
-    assert "zebra" not in every_row(hive.database)
+    assert "zebra" not in every_row(view_of(hive).database)
 
 
 def test_an_expired_fragment_can_still_be_forgotten(hive, clock):
@@ -80,12 +81,12 @@ def test_a_secret_reaches_no_table_by_any_way_in(hive, tmp_path, home, caplog):
     (tmp_path / "in.jsonl").write_text(json.dumps(record(text, reason=text, origin={"note": [text]})))
     (tmp_path / "in.md").write_text(f"# {MADE_UP_TOKEN}\n{text}")
     imported, indexed = import_file(hive, tmp_path / "in.jsonl"), index_path(hive, tmp_path / "in.md")
-    turn = hive.draft(topic="t", content=text, source_agent="a", turn=True)
+    turn = view_of(hive).draft(topic="t", content=text, source_agent="a", turn=True)
     assert connected.redacted == evolved.redacted == turn.redacted == ("github-token",)
     assert imported.redacted == indexed.redacted == 1
     assert [COMMIT in fragment.content for fragment in hive.export()] == [True] * 4
     assert len(hive.search(COMMIT)) == 3
-    assert MADE_UP_TOKEN not in every_row(hive.database) + caplog.text + repr(turn)
+    assert MADE_UP_TOKEN not in every_row(view_of(hive).database) + caplog.text + repr(turn)
     assert files_holding(home, MADE_UP_TOKEN) == []
 
 

@@ -10,6 +10,7 @@ from hawkins_core import memory_keys
 from hawkins_core.db.tables.memory import shelves
 from hawkins_core.errors import InvalidInput
 from tests.support.memory import contents, record, store
+from vecna.hive import view_of
 from vecna.recall_text import recall_text
 from vecna.store.recall import decay_cutoff
 
@@ -109,7 +110,9 @@ def test_cost_follows_the_limit_and_not_the_topic(hive, clock):
 
     def costs():
         asks = [recall_statement(hive), recall_statement(hive.as_agent("web"), ticket="ENG-1")]
-        return [hive.database.read(lambda connection, ask=ask: cost(connection, *ask)) for ask in asks]
+        return [
+            view_of(hive).database.read(lambda connection, ask=ask: cost(connection, *ask)) for ask in asks
+        ]
 
     fill(100)
     small = costs()
@@ -123,7 +126,9 @@ def test_the_plan_reads_shelves_and_fragments_by_key(hive, engine):
     )
     statement, parameters = recall_statement(hive.as_agent("web"), ticket="ENG-1")
     explain = "EXPLAIN QUERY PLAN " if engine == "sqlite" else "EXPLAIN "
-    plan = hive.database.read(lambda c: c.exec_driver_sql(explain + statement, parameters).mappings().all())
+    plan = view_of(hive).database.read(
+        lambda c: c.exec_driver_sql(explain + statement, parameters).mappings().all()
+    )
     if engine == "sqlite":
         steps = [step["detail"] for step in plan if "vecna_" in step["detail"]]
         assert all(step.startswith("SEARCH") for step in steps)
@@ -138,7 +143,10 @@ def test_expired_fragments_leave_the_shelves(hive, clock):
     hive.import_batch([record("brief", ttlDays=1) for _ in range(600)])
     clock.advance(days=1)
     assert contents(hive.recall("ops", limit=3)) == ["lasting"]
-    assert hive.database.read(lambda c: c.scalar(sa.select(sa.func.count(shelves.c.number.distinct())))) == 1
+    assert (
+        view_of(hive).database.read(lambda c: c.scalar(sa.select(sa.func.count(shelves.c.number.distinct()))))
+        == 1
+    )
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from tests.support.mariadb import unavailable
 from tests.support.processes import run
 from vecna import Hive
 from vecna.capture import Conversation
+from vecna.hive import view_of
 from vecna.search import embedders
 from vecna.search.results import Selection
 from vecna.search.vectors.table import EXACT_ROWS, Table, quantise
@@ -76,7 +77,7 @@ def test_embedding_resumes_where_it_stopped(hybrid, database, embedder):
 
 
 def test_a_server_embeds_in_the_background(hybrid):
-    hybrid.stores[0].index.start()
+    view_of(hybrid).stores[0].index.start()
     store(hybrid, "car")
     while hybrid.stats()["pendingEmbeddings"]:
         time.sleep(0.02)
@@ -87,7 +88,7 @@ def test_a_server_embeds_in_the_background(hybrid):
 def test_a_write_outlives_a_kill_while_the_embedder_fails(engine, spawn, monkeypatch):
     script = (
         "import vecna, time\n"
-        "hive = vecna.Hive.open(); hive.stores[0].index.start()\n"
+        "hive = vecna.Hive.open(); hive._view.stores[0].index.start()\n"
         "hive.connect(topic='t', content='car', source_agent='a'); print(flush=True); time.sleep(600)"
     )
     with endpoint() as server:

@@ -11,6 +11,7 @@ from hawkins_core.db.tables.memory import changes
 from tests.support.embedding import found, load, store
 from vecna import Hive
 from vecna.access import Viewer
+from vecna.hive import view_of
 from vecna.search import feed
 from vecna.search.engine import Search
 from vecna.search.keywords import index, layout
@@ -40,7 +41,9 @@ def test_a_write_that_commits_late_is_not_skipped(hybrid, database, engine):
     store(hybrid, "early car")
     with database.engine.connect() as slow:
         slow.exec_driver_sql("BEGIN")
-        writing.insert(slow, hybrid.draft(topic="t", content="late car", source_agent="ops").fragment)
+        writing.insert(
+            slow, view_of(hybrid).draft(topic="t", content="late car", source_agent="ops").fragment
+        )
         store(hybrid, "prompt car")
         assert len(found(hybrid, "automobile")) == 2
         slow.exec_driver_sql("COMMIT")

@@ -1,13 +1,13 @@
 import pytest
 
-from hawkins import Hawkins
+from hawkins.runtime import Runtime
 from tests.support.serving import bearer, serving
 
 
 @pytest.fixture
 def hawkins():
     """On SQLite. A test for which the engine matters asks for `engine` first."""
-    with Hawkins.open() as opened:
+    with Runtime.open() as opened:
         yield opened
 
 

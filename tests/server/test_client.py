@@ -123,7 +123,6 @@ def test_both_give_the_same_values_and_errors(engine, hawkins, client):
         lambda memory, value: memory.forget(value),
         lambda memory, value: memory.share(id_, value),
         lambda memory, value: memory.binding(value),
-        lambda memory, value: memory.export_page(value),
         lambda memory, value: memory.import_batch(value),
         lambda memory, value: memory.as_agent("web").held(limit=value) if value is None else memory.stats(),
         *(

@@ -13,7 +13,7 @@ import httpx
 import psutil
 import pytest
 
-from hawkins import Hawkins
+from hawkins.runtime import Runtime
 from tests.support.processes import run, wait_until
 from tests.support.serving import bearer, serving, start_server
 
@@ -110,7 +110,7 @@ def test_it_says_why_it_cannot_start():
 
 
 def test_it_reports_a_database_outage_and_outlives_it(own_mariadb):
-    with Hawkins.open() as hawkins, serving(hawkins) as served:
+    with Runtime.open() as hawkins, serving(hawkins) as served:
         http, agent = served.http, bearer(hawkins.tokens.create("web")[0])
         http.post("/v1/connect", json=NOTE)
 

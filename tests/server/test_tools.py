@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from hawkins import Hawkins
+from hawkins.runtime import Runtime
 from hawkins.tools.policy import Choices, Policy
 from hawkins.tools.table import GROUPS
 from hawkins_core.errors import SettingsError
@@ -32,7 +32,7 @@ def names(http, headers=None):
 
 @contextmanager
 def configured(**settings):
-    with Hawkins.open(settings=Settings.load(**settings)) as hawkins, serving(hawkins) as served:
+    with Runtime.open(settings=Settings.load(**settings)) as hawkins, serving(hawkins) as served:
         yield hawkins, served.http
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from hawkins import Hawkins
+from hawkins.runtime import Runtime
 from tests.support.fake_linear import FakeLinear
 from tests.support.processes import run
 from tests.support.serving import serving
@@ -58,14 +58,14 @@ def test_linear():
 
 
 def test_the_server():
-    with Hawkins.open() as hawkins, serving(hawkins) as server:
+    with Runtime.open() as hawkins, serving(hawkins) as server:
         assert doctor(VECNA_URL=server.url, VECNA_AUTH_TOKEN=server.token)["server"]["status"] == "ok"
         assert doctor(1, VECNA_URL=server.url, VECNA_AUTH_TOKEN="wrong")["server"]["status"] == "fail"
     assert "vecna serve" in doctor(1, VECNA_URL=server.url, VECNA_AUTH_TOKEN="any")["server"]["fix"]
 
 
 def test_a_model_that_is_absent_is_a_warning_and_doctor_downloads_nothing(home, tmp_path):
-    Hawkins.open().close()
+    Runtime.open().close()
     hub = {"VECNA_EMBEDDER": "Xenova/all-MiniLM-L6-v2", "HF_HOME": str(tmp_path / "hub")}
     assert "not downloaded" in doctor(**hub)["search"]["detail"]
     assert not list((tmp_path / "hub").glob("**/*.onnx"))

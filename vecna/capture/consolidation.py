@@ -25,10 +25,10 @@ def keep_requested(session: Session, turns: Sequence[Turn]) -> list[Fragment]:
 
 def keep_pending(session: Session) -> list[Fragment]:
     """Consolidate what waits in all of the agent's conversations."""
-    settings, kept = session.hive.settings, []
+    settings, kept = session.view.settings, []
     asks_model = bool(settings.vecna_chat_model) and not session.viewer.sensitive
     while turns := session.database.read(lambda c: transcript.pending(c, session.owner, BATCH)):
-        now = session.hive.clock()
+        now = session.view.clock()
         found: dict[Turn, list[Statement]] = {turn: [] for turn in turns}
         live = [turn for turn in turns if not turn.fragment.is_expired(now)]
         if asks_model and live:
@@ -77,8 +77,8 @@ def _keep(session: Session, found: list[tuple[Turn, list[Statement]]], *, hold: 
 
 
 def _draft(session: Session, turn: Turn, said: Statement, hold: str | None) -> Fragment:
-    names = ("private",) if session.viewer.sensitive else session.hive.settings.vecna_capture_scope
-    draft = session.hive.draft(
+    names = ("private",) if session.viewer.sensitive else session.view.settings.vecna_capture_scope
+    draft = session.view.draft(
         fragment_id=session.fragment_id("fact", rules.spelling(said.content)),
         topic=_TOPICS.get(said.kind, "user-notes"),
         content=said.content,

@@ -7,7 +7,7 @@ from vecna.capture import consolidation, recall, transcript
 from vecna.capture.recall import Recalled
 from vecna.capture.session import Session
 from vecna.fragment import Fragment
-from vecna.hive import Hive
+from vecna.hive import Hive, view_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,7 @@ class Conversation:
     """One agent's session with a user. It holds no state, so any process may make one for any turn."""
 
     def __init__(self, hive: Hive, session_key: str):
-        self._session = Session.of(hive, session_key)
+        self._session = Session.of(view_of(hive), session_key)
 
     def recall(self, prompt: str, *, turn_id: str | None = None) -> Recalled:
         """Before a turn. Pass `turn_id` if the host may retry a turn."""
@@ -40,7 +40,7 @@ class Conversation:
 
     def consolidate(self) -> list[Fragment]:
         """The new fragments from this agent's waiting turns, in this conversation and its others."""
-        self._session.hive.caller.require_writer()
+        self._session.view.caller.require_writer()
         return consolidation.keep_pending(self._session)
 
     def reset(self) -> None:

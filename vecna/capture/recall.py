@@ -49,7 +49,7 @@ class Shown:
 
 
 def before_turn(session: Session, prompt: str, turn_id: str | None) -> Recalled:
-    settings, now = session.hive.settings, session.hive.clock()
+    settings, now = session.view.settings, session.view.clock()
     before = _shown(session)
     query = spoken(prompt[-valid.QUERY_LENGTH :])
     relevant = _relevant(session, query)
@@ -80,7 +80,7 @@ def last_shown(session: Session) -> list[Fragment]:
 
 def start_afresh(session: Session) -> None:
     """Also drops the state of conversations that have been silent for as long as turns are kept."""
-    idle = session.hive.clock() - timedelta(days=session.hive.settings.vecna_transcript_days)
+    idle = session.view.clock() - timedelta(days=session.view.settings.vecna_transcript_days)
     ended = sessions.delete().where((sessions.c.session == session.key) | (sessions.c.used_at < idle))
     session.database.write(lambda connection: connection.execute(ended), repeatable=True)
 
@@ -94,16 +94,16 @@ def _shown(session: Session) -> Shown:
 def _relevant(session: Session, query: str) -> list[str]:
     if is_small_talk(query):
         return []
-    hits = [hit for store in session.hive.stores for hit in store.index.relevant(query, session.viewer)]
-    best = sorted(hits, key=lambda hit: -hit.score)[: session.hive.settings.vecna_recall_limit]
+    hits = [hit for store in session.view.stores for hit in store.index.relevant(query, session.viewer)]
+    best = sorted(hits, key=lambda hit: -hit.score)[: session.view.settings.vecna_recall_limit]
     return [hit.fragment.fragment_id for hit in best]
 
 
 def _findable(session: Session, ids: Collection[str]) -> dict[str, Fragment]:
-    now = session.hive.clock()
+    now = session.view.clock()
     return {
         each.fragment_id: each
-        for store in (session.hive.stores if ids else ())
+        for store in (session.view.stores if ids else ())
         for each in store.database.read(lambda c: rows.select(c, hive.c.fragment_id.in_(ids)))
         if session.viewer.finds(each, now)
     }
@@ -111,8 +111,8 @@ def _findable(session: Session, ids: Collection[str]) -> dict[str, Fragment]:
 
 def _profile(session: Session) -> list[Fragment]:
     """The most important first, and among equals the newest."""
-    viewer, now = session.viewer, session.hive.clock()
-    limit = session.hive.settings.vecna_profile_limit
+    viewer, now = session.viewer, session.view.clock()
+    limit = session.view.settings.vecna_profile_limit
     candidates = (
         sa.select(*rows.COLUMNS)
         .where(hive.c.state == "live", hive.c.project == viewer.project, hive.c.user_name == viewer.user)
@@ -133,7 +133,7 @@ def _profile(session: Session) -> list[Fragment]:
             each for kind in ("preference", "decision") for each in islice(of_kind(connection, kind), limit)
         ]
 
-    found = [each for store in session.hive.stores for each in store.database.read(best)]
+    found = [each for store in session.view.stores for each in store.database.read(best)]
     return sorted(found, key=lambda each: (each.importance, each.created_at, each.number), reverse=True)[
         :limit
     ]

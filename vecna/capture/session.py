@@ -9,27 +9,27 @@ from hawkins_core.errors import InvalidInput
 from hawkins_core.memory_keys import agent_key, digest
 from vecna import validation as valid
 from vecna.access import Viewer
-from vecna.hive import Hive
+from vecna.hive import View
 
 LONGEST_NAME = 1024
 
 
 @dataclass(frozen=True, slots=True)
 class Session:
-    hive: Hive
+    view: View
     agent: str
     viewer: Viewer
     name: str
 
     @classmethod
-    def of(cls, hive: Hive, name: str) -> Self:
-        if (agent := hive.caller.agent) is None:
+    def of(cls, view: View, name: str) -> Self:
+        if (agent := view.caller.agent) is None:
             raise InvalidInput("a conversation belongs to an agent. Pass `hive.as_agent(NAME)`.")
-        return cls(hive, agent, hive.viewer(), valid.text(name, "sessionKey", LONGEST_NAME, "bad_request"))
+        return cls(view, agent, view.viewer(), valid.text(name, "sessionKey", LONGEST_NAME, "bad_request"))
 
     @property
     def database(self) -> Database:
-        return self.hive.store_for(self.agent).database
+        return self.view.store_for(self.agent).database
 
     @property
     def owner(self) -> str:

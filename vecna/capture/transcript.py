@@ -46,7 +46,7 @@ class _Exchange:
 
 def append(session: Session, messages: Sequence[Mapping[str, object]], trigger: str | None) -> list[Turn]:
     """The turns that were new."""
-    session.hive.caller.require_writer()
+    session.view.caller.require_writer()
     if len(messages) > MOST_MESSAGES:
         raise InvalidInput(f"messages must hold at most {MOST_MESSAGES}. Send them in parts.")
     exchanges = [each for each in _exchanges(session, messages, trigger) if each.drafts]
@@ -61,7 +61,7 @@ def append(session: Session, messages: Sequence[Mapping[str, object]], trigger: 
 def _exchanges(
     session: Session, messages: Sequence[Mapping[str, object]], trigger: str | None
 ) -> list[_Exchange]:
-    secrets = session.hive.settings.secrets()
+    secrets = session.view.settings.secrets()
     is_echo = finder([each.content for each in recall.last_shown(session)])
     exchanges = [_Exchange(None, cleaning.is_automated(trigger, session.name, ""))]
     for message in messages:
@@ -76,7 +76,7 @@ def _exchanges(
         else:
             text = cleaning.without_echoes(text, is_echo)
         if not exchanges[-1].is_automated and not cleaning.is_small_talk(text):
-            draft = session.hive.draft(
+            draft = session.view.draft(
                 turn=True,
                 fragment_id=fragment_id,
                 topic="transcript",
@@ -85,7 +85,7 @@ def _exchanges(
                 importance=1,
                 scope="private",
                 thread=session.name[: valid.THREAD_LENGTH],
-                ttl_days=session.hive.settings.vecna_transcript_days,
+                ttl_days=session.view.settings.vecna_transcript_days,
             )
             exchanges[-1].drafts.append(draft.fragment)
     return exchanges

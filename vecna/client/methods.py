@@ -11,7 +11,7 @@ from hawkins_core.settings import Settings
 from vecna import validation as valid
 from vecna.client.transport import Transport
 from vecna.fragment import Fragment
-from vecna.results import Binding, Connected, Evolved, Forgotten, Imported, Matches, Page
+from vecna.results import Binding, Connected, Evolved, Forgotten, Imported, Matches, Page, every_page
 
 T = TypeVar("T")
 
@@ -35,9 +35,8 @@ class Client:
         timer: Callable[[], float] = time.monotonic,
     ) -> None:
         """By default VECNA_URL, with VECNA_AUTH_TOKEN or else the token that a local server made."""
-        self.settings = settings or Settings.load()
         self._headers = _identity(agent=agent)
-        self._transport = Transport(self.settings, url, token, timer)
+        self._transport = Transport(settings or Settings.load(), url, token, timer)
         self._is_view = False
 
     @classmethod
@@ -202,30 +201,17 @@ class Client:
 
     def export(self) -> Iterator[Fragment]:
         """Every version of all that the caller may see."""
-        cursor = None
-        while True:
-            page = self.export_page(cursor)
-            yield from page.fragments
-            if not (cursor := page.cursor):
-                return
-
-    def export_page(self, cursor: str | None = None) -> Page:
-        cursor = None if cursor is None else valid.fragment_id(cursor, "cursor")
-        return self._ask("GET /export", Page.from_json, cursor=cursor)
+        return every_page(lambda cursor: self._ask("GET /export", Page.from_json, cursor=cursor))
 
     def import_batch(self, records: Sequence[Mapping[str, Any]]) -> Imported:
         return self._ask("POST /import", Imported.from_json, records=records)
 
-    def indexed_sections(self, root: str, *, source_agent: str | None = None) -> dict[str, str]:
+    def _indexed_sections(self, root: str, source_agent: str | None) -> dict[str, str]:
         asked = {"root": valid.text(root, "path", valid.SOURCE_LENGTH), "sourceAgent": _agent(source_agent)}
         return self._ask("GET /sections", lambda body: dict(body["sections"]), **asked)
 
-    def update_sections(
-        self,
-        *,
-        add: Sequence[Mapping[str, Any]] = (),
-        remove: Sequence[str] = (),
-        source_agent: str | None = None,
+    def _update_sections(
+        self, source_agent: str | None, *, add: Sequence[Mapping[str, Any]] = (), remove: Sequence[str] = ()
     ) -> Imported:
         return self._ask(
             "PATCH /sections", Imported.from_json, add=add, remove=remove, sourceAgent=source_agent

@@ -43,7 +43,7 @@ def index_path(
     topic = valid.optional(topic, "topic", valid.TOPIC_LENGTH)
     audience = None if scope is None else valid.scope(scope)
     root = Path(os.path.realpath(valid.text(os.fspath(path), "path", valid.SOURCE_LENGTH)))
-    known = memory.indexed_sections(str(root), source_agent=source_agent)
+    known = memory._indexed_sections(str(root), source_agent)
     if not known and not os.path.lexists(root):
         raise InvalidInput(f"{path} does not exist", code="bad_file")
     files = list(_documents(root))
@@ -67,10 +67,10 @@ def index_path(
 
     stored = Imported()
     for batch in batches(new_sections()):
-        stored += memory.update_sections(add=batch, source_agent=source_agent)
+        stored += memory._update_sections(source_agent, add=batch)
     gone = [key for key, source in known.items() if key not in present and source not in unreadable]
     for keys in batches(gone):
-        memory.update_sections(remove=keys, source_agent=source_agent)
+        memory._update_sections(source_agent, remove=keys)
     unchanged = len(present) - stored.added
     return Indexed(
         len(files) - len(unreadable), stored.added, unchanged, len(gone), stored.held, stored.redacted

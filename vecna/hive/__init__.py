@@ -1,5 +1,7 @@
-"""`Hive`, in three layers: who is asking (`view`), upkeep (`upkeep`) and everyday use (`hive`)."""
+"""`Hive`, the public face of memory, and behind it the `View` that the rest of Hawkins works with."""
 
+from vecna.hive.handle import as_caller, view_of
 from vecna.hive.hive import Hive
+from vecna.hive.view import View
 
-__all__ = ["Hive"]
+__all__ = ["Hive", "View", "as_caller", "view_of"]

@@ -41,7 +41,7 @@ class Hive(Upkeep):
         ttl_days: float | None = None,
     ) -> Connected:
         """Store a fragment, once within the dedup window. An agent is the author whatever it names."""
-        draft = self.draft(
+        draft = self._view.draft(
             topic=topic,
             content=content,
             source_agent=source_agent,
@@ -53,8 +53,8 @@ class Hive(Upkeep):
             thread=thread,
             ttl_days=ttl_days,
         )
-        new, window = draft.fragment, timedelta(minutes=self.settings.vecna_dedup_window_min)
-        stored = self.store_for(new.source_agent).database.write(
+        new, window = draft.fragment, timedelta(minutes=self._view.settings.vecna_dedup_window_min)
+        stored = self._view.store_for(new.source_agent).database.write(
             lambda connection: writing.insert_once(connection, new, window), repeatable=True
         )
         return Connected(stored, stored.fragment_id != new.fragment_id, self._similar(stored), draft.redacted)
@@ -63,16 +63,20 @@ class Hive(Upkeep):
         """As its author sees them, so that a client with the operator's token is shown no one else's."""
         author = fragment.source_agent
         viewer = Viewer(
-            author, fragment.project, fragment.user, author in self.settings.vecna_sensitive_agents
+            author, fragment.project, fragment.user, author in self._view.settings.vecna_sensitive_agents
         )
-        hits = [hit for store in self.stores for hit in store.index.similar(fragment, viewer, limit=_SIMILAR)]
+        hits = [
+            hit
+            for store in self._view.stores
+            for hit in store.index.similar(fragment, viewer, limit=_SIMILAR)
+        ]
         return tuple(hit.fragment for hit in _best(hits, _SIMILAR))
 
     def recall(self, topic: str, *, ticket: str | None = None, limit: int | None = None) -> list[Fragment]:
         """A topic's live fragments: the ticket's, then importance 5, then those under six months old."""
         topic, limit = valid.topic(topic), valid.limit(limit)
         ticket = valid.optional(ticket or None, "ticket", valid.NAME_LENGTH, "bad_linear_ref")
-        return recall(self._databases, self.viewer(), topic, ticket, limit, self.clock())
+        return recall(self._view.databases, self._view.viewer(), topic, ticket, limit, self._view.clock())
 
     def search(
         self,
@@ -92,8 +96,10 @@ class Hive(Upkeep):
             valid.limit(limit),
             _filters(topic, kind, agent, since, until),
         )
-        viewer = self.viewer()
-        results = [store.index.search(query, viewer, limit=limit, filters=filters) for store in self.stores]
+        viewer = self._view.viewer()
+        results = [
+            store.index.search(query, viewer, limit=limit, filters=filters) for store in self._view.stores
+        ]
         fragments = (
             replace(hit.fragment, score=hit.score, explanation=hit.explanation if explain else None)
             for hit in _best([hit for result in results for hit in result.hits], limit)
@@ -114,40 +120,44 @@ class Hive(Upkeep):
         from vecna.search.context import render
 
         query, budget, min_score = valid.query(query), valid.budget(budget), valid.min_score(min_score)
-        limit = self.settings.vecna_recall_limit if limit is None else valid.limit(limit)
-        viewer, filters = self.viewer(), _filters(topic, kind)
+        limit = self._view.settings.vecna_recall_limit if limit is None else valid.limit(limit)
+        viewer, filters = self._view.viewer(), _filters(topic, kind)
         blocks = [
             store.index.context(
                 query, viewer, budget=budget, limit=limit, min_score=min_score, filters=filters
             )
-            for store in self.stores
+            for store in self._view.stores
         ]
         if len(blocks) == 1:
             return blocks[0].text
         hits = _best([hit for block in blocks for hit in block.hits], limit)
-        return render([hit.fragment for hit in hits], budget, self.clock())
+        return render([hit.fragment for hit in hits], budget, self._view.clock())
 
     def fragment(self, fragment_id: str) -> Fragment:
         """Any version, by its id. Raises `NotFound`."""
-        return self._read(fragment_id, lambda _, fragment: fragment, self.viewer())
+        return self._view.read(fragment_id, lambda _, fragment: fragment, self._view.viewer())
 
     def history(self, fragment_id: str) -> list[Fragment]:
         """Every version of a fragment, oldest first."""
-        viewer, now = self.viewer(), self.clock()
-        return [each for each in self._read(fragment_id, lineage.versions, viewer) if viewer.sees(each, now)]
+        viewer, now = self._view.viewer(), self._view.clock()
+        return [
+            each for each in self._view.read(fragment_id, lineage.versions, viewer) if viewer.sees(each, now)
+        ]
 
     def evolve(
         self, fragment_id: str, *, content: str, importance: int | None = None, reason: str | None = None
     ) -> Evolved:
         """Replace a fragment with a new version. Raises `Conflict` if another came first."""
         importance = None if importance is None else valid.importance(importance)
-        correction = intake.correction(content, reason, self.caller.agent or OPERATOR, self.clock())
-        draft = intake.screen(correction, self._secrets)
+        correction = intake.correction(
+            content, reason, self._view.caller.agent or OPERATOR, self._view.clock()
+        )
+        draft = intake.screen(correction, self._view.secrets)
 
         def supersede(connection: sa.Connection, old: Fragment) -> tuple[Fragment, Fragment]:
             return lineage.supersede(connection, old, intake.next_version(old, draft.fragment, importance))
 
-        _, (old, new) = self._change(fragment_id, supersede)
+        _, (old, new) = self._view.change(fragment_id, supersede)
         return Evolved(old, new, draft.redacted)
 
     def share(self, fragment_id: str, scope: str | Sequence[str]) -> Fragment:
@@ -155,30 +165,32 @@ class Hive(Upkeep):
         new_scope = valid.scope(scope)
 
         def share(connection: sa.Connection, fragment: Fragment) -> Fragment:
-            self.caller.require_author(fragment, "share")
+            self._view.caller.require_author(fragment, "share")
             return lineage.share(connection, fragment, new_scope)
 
-        return self._change(fragment_id, share)[1]
+        return self._view.change(fragment_id, share)[1]
 
     def forget(self, fragment_id: str) -> Forgotten:
         """Erase a fragment for good, with its earlier versions, vectors and index entries."""
-        return self._erase(fragment_id, lambda fragment: self.caller.require_author(fragment, "forget"))
+        return self._erase(fragment_id, lambda fragment: self._view.caller.require_author(fragment, "forget"))
 
     def held(self, *, limit: int | None = None) -> list[Fragment]:
         """What waits for review, oldest first."""
-        self.caller.require_operator("review")
-        limit, now = valid.limit(limit), self.clock()
-        found = [each for db in self._databases for each in db.read(lambda c: inventory.held(c, limit, now))]
+        self._view.caller.require_operator("review")
+        limit, now = valid.limit(limit), self._view.clock()
+        found = [
+            each for db in self._view.databases for each in db.read(lambda c: inventory.held(c, limit, now))
+        ]
         return sorted(found, key=lambda fragment: fragment.created_at)[:limit]
 
     def approve(self, fragment_id: str) -> Fragment:
         """Let a held fragment be found. Approving it again changes nothing."""
-        self._require_operator("review")
-        return self._change(fragment_id, lineage.approve)[1]
+        self._view.require_writing_operator("review")
+        return self._view.change(fragment_id, lineage.approve)[1]
 
     def reject(self, fragment_id: str) -> Forgotten:
         """Erase a held fragment."""
-        self._require_operator("review")
+        self._view.require_writing_operator("review")
         return self._erase(fragment_id, _require_held)
 
     def _erase(self, fragment_id: str, check: Callable[[Fragment], None]) -> Forgotten:
@@ -188,8 +200,8 @@ class Hive(Upkeep):
             check(fragment)
             return erasing.forget(connection, fragment, on_forget)
 
-        store, erased = self._change(fragment_id, erase, even_expired=True)
-        viewer = self.viewer()
+        store, erased = self._view.change(fragment_id, erase, even_expired=True)
+        viewer = self._view.viewer()
         return Forgotten(tuple(each.fragment_id for each in erased if viewer.reaches(each)), store.scrub())
 
 

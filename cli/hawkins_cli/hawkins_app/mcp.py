@@ -18,14 +18,14 @@ def mcp(
     """Serve the tools to an MCP host, on standard input and output."""
     import asyncio
 
-    from hawkins.joined import Hawkins
+    from hawkins.runtime import Runtime
     from hawkins.tokens import Caller, checked_agent
     from hawkins.tools.mcp import serve_stdio
     from hawkins.tools.operation import Call
     from hawkins.tools.policy import Policy
 
     caller = Caller(None if agent is None else checked_agent(agent), read_only)
-    with Hawkins.open() as hawkins:
+    with Runtime.open() as hawkins:
         call = Call(hawkins, caller, Policy.configured(hawkins.settings))
         if "vecna_url" in hawkins.settings.model_fields_set:
             logging.getLogger("hawkins").warning(

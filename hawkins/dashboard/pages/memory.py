@@ -4,23 +4,19 @@ from dataclasses import replace
 
 from hawkins.dashboard import browsing
 from hawkins.dashboard.visit import Redirect, Reply, Slice, View, Visit, link
-from hawkins_core.db import Database
 from hawkins_core.errors import Conflict, InvalidInput
 from vecna import validation
 from vecna.fragment import KINDS, TURN
-from vecna.hive import Hive
+from vecna.hive import view_of
 
 _RESULTS = 30
-
-
-def databases(hive: Hive) -> list[Database]:
-    return [store.database for store in hive.stores]
 
 
 def home(visit: Visit) -> View:
     hive = visit.hawkins.hive
     if not (query := visit.get("q")):
-        topics = browsing.topics(databases(hive), visit.fields.get("after"), hive.clock())
+        memory = view_of(hive)
+        topics = browsing.topics(memory.databases, visit.fields.get("after"), memory.clock())
         return View("topics.html", {"topics": topics, "kinds": (*KINDS, TURN)})
     filters = {name: visit.get(name) for name in ("topic", "kind", "agent")}
     hits = hive.search(query, limit=_RESULTS, explain=True, **filters)
@@ -30,12 +26,12 @@ def home(visit: Visit) -> View:
 
 
 def topic(visit: Visit) -> View:
-    hive = visit.hawkins.hive
-    name, now = validation.topic(visit.fields.get("topic")), hive.clock()
+    memory = view_of(visit.hawkins.hive)
+    name, now = validation.topic(visit.fields.get("topic")), memory.clock()
     values = {
         "name": name,
-        "summary": browsing.topic(databases(hive), name, now),
-        "fragments": browsing.in_topic(databases(hive), name, visit.get("after"), now),
+        "summary": browsing.topic(memory.databases, name, now),
+        "fragments": browsing.in_topic(memory.databases, name, visit.get("after"), now),
         "kinds": (*KINDS, TURN),
     }
     return View("topic.html", values)

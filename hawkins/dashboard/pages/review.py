@@ -3,21 +3,22 @@
 from typing import TYPE_CHECKING
 
 from hawkins.dashboard import browsing
-from hawkins.dashboard.pages.memory import databases
 from hawkins.dashboard.visit import Redirect, View, Visit, link
+from vecna.hive import view_of
 
 if TYPE_CHECKING:
-    from hawkins import Hawkins
+    from hawkins.runtime import Runtime
 
 
-def count(hawkins: "Hawkins") -> int:
-    return browsing.held_count(databases(hawkins.hive), hawkins.hive.clock())
+def count(hawkins: "Runtime") -> int:
+    memory = view_of(hawkins.hive)
+    return browsing.held_count(memory.databases, memory.clock())
 
 
 def queue(visit: Visit) -> View:
-    hive = visit.hawkins.hive
+    memory = view_of(visit.hawkins.hive)
     return View(
-        "review.html", {"fragments": browsing.held(databases(hive), visit.get("after"), hive.clock())}
+        "review.html", {"fragments": browsing.held(memory.databases, visit.get("after"), memory.clock())}
     )
 
 

@@ -1,0 +1,30 @@
+"""What a program may ask of the learning loop, and tell it."""
+
+import uuid
+
+from hawkins.learning import reports
+from hawkins.learning.harvest import Harvest
+from hawkins.learning.reports import RunMemory, TrackRecord
+from vecna.hive import Hive, view_of
+
+
+class Learning:
+    def __init__(self, hive: Hive) -> None:
+        self._hive = hive
+
+    def feedback(self, fragment_id: str, *, helped: bool, agent: str | None = None) -> TrackRecord:
+        """The signal of a step's outcome, given outside any run."""
+        hive = self._hive if agent is None else self._hive.as_agent(agent)
+        view, fragment = view_of(hive), hive.fragment(fragment_id)
+        harvest = Harvest(view.viewer(), str(uuid.uuid4()), helped, (fragment.fragment_id,))
+        for database in view.databases:
+            database.write(harvest.apply, repeatable=True)
+        return self.record(fragment.fragment_id)
+
+    def record(self, fragment_id: str) -> TrackRecord:
+        """How often a fragment helped and failed, and where it was last used."""
+        return reports.track_record(view_of(self._hive), fragment_id)
+
+    def of_run(self, run_id: str) -> RunMemory:
+        """What a run was shown, what it used and what it taught."""
+        return reports.run_memory(view_of(self._hive), run_id)
