@@ -23,6 +23,7 @@ from vines.plans.definition import MAX_CRASHES, Definition, OnInterrupt, Plan
 from vines.plans.reading import MAX_BYTES
 
 MAX_STEPS = 10_000
+_GUESSED_AMONG = 200  # steps on each side: comparing two long ids takes a millisecond
 
 
 def _meaningful(text: str) -> str:
@@ -40,13 +41,22 @@ def _command(value: object) -> object:
     return tuple(words) if isinstance(value, list | tuple) else words[0]
 
 
+def _few_agents(value: object) -> object:
+    """Counted first, because pydantic would hold an error for each bad entry before it counted them."""
+    if isinstance(value, Mapping) and len(value) > MAX_STEPS:
+        raise ValueError(f"name at most {MAX_STEPS:,}")
+    return value
+
+
 Text = Annotated[str, AfterValidator(_meaningful)]
 Name = Annotated[str, Field(max_length=64), AfterValidator(_meaningful)]
 LongName = Annotated[str, Field(max_length=128), AfterValidator(_meaningful)]
 Command = Annotated[str | tuple[str, ...], BeforeValidator(_command)]
 Seconds = Annotated[float, BeforeValidator(fields.seconds)]
 Needs = Annotated[
-    tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+    tuple[str, ...],
+    Field(fail_fast=True),
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
 ]
 
 
@@ -103,7 +113,7 @@ class _Plan(_Section):
     queue: Name | None = None
     linear: bool | None = None
     parallel: int = Field(4, ge=1, le=256)
-    agents: dict[Name, _Agent] = {}
+    agents: Annotated[dict[Name, _Agent], BeforeValidator(_few_agents)] = {}
     steps: list[_Step] = Field(min_length=1, max_length=MAX_STEPS, fail_fast=True)
 
 
@@ -183,10 +193,11 @@ def _resolved(plan: _Plan, commands: Mapping[str, str | tuple[str, ...]], for_wo
 
 
 def _check_order(steps: Mapping[str, Definition]) -> None:
-    for step_id, step in steps.items():
+    for place, (step_id, step) in enumerate(steps.items()):
         for need in step.needs:
             if need not in steps:
-                guess = difflib.get_close_matches(need[:128], steps, 1)
+                nearby = list(steps)[max(0, place - _GUESSED_AMONG) : place + _GUESSED_AMONG]
+                guess = difflib.get_close_matches(need[:128], nearby, 1)
                 hint = f" Did you mean {guess[0]!r}?" if guess else ""
                 raise _refusal(f"step {step_id!r} needs {need!r:.130}, which is not a step.{hint}")
     try:

@@ -154,9 +154,8 @@ class _Builder:
                 values[key] = value if isinstance(value, list) else [value]
                 if not all(isinstance(base, dict) for base in values[key]):
                     raise _at(event, "<< merges only mappings")
-        for base in values.pop("<<", ()):
-            values = base | values
-        return values
+        bases = reversed(values.pop("<<", ()))
+        return {key: value for source in (*bases, values) for key, value in source.items()}
 
 
 def _at(event: Any, problem: str) -> ValueError:
