@@ -1,0 +1,128 @@
+"""A server under a memory cap refuses what is past each limit, and goes on answering."""
+
+import http.client
+import json
+import select
+import socket
+from contextlib import closing, suppress
+
+import httpx
+import pytest
+
+from tests.bad_input.capped import CAP, capped
+from tests.support.serving import TOKEN, bearer, start_server
+
+pytestmark = pytest.mark.slow
+
+NOTE = {"topic": "nginx", "content": "Reload after renewing", "sourceAgent": "ops"}
+CHUNK = b"10000\r\n" + b" " * 0x10000 + b"\r\n"
+
+
+@pytest.fixture
+def server(spawn, tmp_path):
+    with (tmp_path / "log").open("w") as log:
+        _, ready = start_server(spawn, stderr=log, **capped(VECNA_AUTH_TOKEN=TOKEN))
+    with httpx.Client(base_url=ready["url"], headers=bearer(TOKEN), timeout=60, trust_env=False) as client:
+        yield client
+        assert client.post("/v1/connect", json=NOTE | {"content": "Still here"}).status_code == 201
+    assert "Traceback" not in (tmp_path / "log").read_text()
+
+
+def head(path, *headers):
+    lines = [f"POST {path} HTTP/1.1", "Host: x", f"Authorization: Bearer {TOKEN}", *headers, "", ""]
+    return "\r\n".join(lines).encode()
+
+
+def flood(server, start, piece, *, stop_at_reply=True):
+    """The status and body of the reply to `start`, followed by more of `piece` than memory holds."""
+    with socket.create_connection(("127.0.0.1", server.base_url.port), timeout=60) as connection:
+        connection.sendall(start)
+        with suppress(ConnectionError):
+            for _ in range(CAP // len(piece) + 1):
+                connection.sendall(piece)
+                if stop_at_reply and select.select([connection], [], [], 0)[0]:
+                    break
+        with closing(http.client.HTTPResponse(connection)) as reply:
+            reply.begin()
+            return reply.status, reply.read().decode()
+
+
+def test_a_body_larger_than_memory_is_refused_with_a_length_or_in_chunks(server):
+    limits = dict.fromkeys(["/v1/connect", "/v1/tools/vines_plan", "/v1/hooks/recall", "/mcp"], "1 MiB")
+    for path, limit in (limits | {"/ui/sign-in": "512 KiB", "/ui/memory/1/evolve": "512 KiB"}).items():
+        for framing in (f"Content-Length: {2 * CAP}", "Transfer-Encoding: chunked"):
+            status, body = flood(server, head(path, framing), CHUNK)
+            assert (status, limit in body) == (413, True), (path, framing)
+
+
+def test_a_client_that_sends_on_after_the_refusal_fills_no_memory(server):
+    start = head("/v1/connect", "Transfer-Encoding: chunked")
+    assert flood(server, start, CHUNK, stop_at_reply=False)[0] == 413
+
+
+def test_an_endless_url_or_header_is_refused(server):
+    for start, piece in [
+        (b"GET /v1/search?query=", b"x"),
+        (b"GET /v1/healthz HTTP/1.1\r\nX: ", b"x"),
+        (b"GET /v1/healthz HTTP/1.1\r\n", b"X: x\r\n"),
+    ]:
+        status, body = flood(server, start, piece * 4_096)
+        assert (status, "too long" in body) == (400, True), start
+
+
+def test_deep_nesting_is_refused(server):
+    for path in ("/v1/connect", "/v1/tools/vines_finish_step", "/mcp"):
+        reply = server.post(path, content=b"[" * 2**20, headers={"Content-Type": "application/json"})
+        assert reply.status_code == 400, path
+    assert server.get("/v1/tools", headers={"X-Hawkins-Tools": "[" * 50_000}).status_code == 400
+    plan = {"objective": "x", "steps": [{"id": "a", "message": "x"}]}
+    run = server.post("/v1/tools/vines_plan", json=plan).json()
+    server.post("/v1/tools/vines_next_step", json=run)
+    start = json.dumps({"orchestrationId": run["orchestrationId"], "stepId": "a", "output": 0})[:-2]
+    for depth in (102, 500, 900, 990):
+        reply = server.post("/v1/tools/vines_finish_step", content=start + "[" * depth + "]" * depth + "}")
+        assert reply.status_code == 400, depth
+
+
+def test_a_form_of_too_many_fields_is_refused(server):
+    reply = server.post("/ui/sign-in", content="&".join(["a=1"] * 21))
+    assert (reply.status_code, "more than 20 fields" in reply.text) == (400, True)
+
+
+def note(field, value=lambda size: "x" * size):
+    return "/v1/connect", lambda size: NOTE | {field: value(size)}
+
+
+def plan(step=lambda size: {}, keys=lambda size: {}):
+    return (
+        "/v1/tools/vines_plan",
+        lambda size: {"objective": "x", "steps": [{"id": "a", "message": "x"} | step(size)]} | keys(size),
+    )
+
+
+LIMITS = [
+    (128, *note("topic")),
+    (128, *note("subTopic")),
+    (64, *note("sourceAgent")),
+    (64, *note("linearRef")),
+    (255, *note("thread")),
+    (65_535, *note("content")),
+    (36_500, *note("ttlDays", int)),
+    (64, *note("scope", lambda size: [f"agent{n}" for n in range(size)])),
+    (65_535, "/v1/search", lambda size: {"query": "x" * size}),
+    (1_000, "/v1/import", lambda size: {"records": [NOTE] * size}),
+    (200, "/v1/tools/vecna_append_turn", lambda size: {"messages": [{"role": "tool"}] * size}),
+    (1_024, "/v1/hooks/boundary", lambda size: {"sessionKey": "x" * size}),
+    (65_535, *plan(keys=lambda size: {"objective": "x" * size})),
+    (255, *plan(keys=lambda size: {"key": "x" * size})),
+    (128, *plan(step=lambda size: {"id": "x" * size})),
+    (1_000, *plan(step=lambda size: {"retries": size})),
+]
+
+
+def test_each_field_is_taken_at_its_limit_and_refused_past_it_with_the_limit_named(server):
+    for limit, path, body in LIMITS:
+        taken, refused = (server.post(path, json=body(size)) for size in (limit, limit + 1))
+        assert taken.is_success, taken.text
+        assert refused.status_code in (400, 413), (path, limit)
+        assert str(limit) in refused.json()["error"].replace(",", "")
