@@ -1,4 +1,4 @@
-"""The manual stays true: references are generated, examples run, and links lead somewhere."""
+"""The manual stays true: references are generated, and links lead somewhere."""
 
 import re
 
@@ -9,23 +9,14 @@ from pydantic_core import to_jsonable_python
 from hawkins_cli import hawkins_app, linear_ticket_app, vecna_app, vines_app
 from hawkins_core.settings import Settings
 from hawkins_core.settings.loading import is_secret
+from tests.project.manual import PAGES, read
 from tests.support.generated import ROOT, assert_current
-from tests.support.processes import run
 
-PAGES = sorted(str(page.relative_to(ROOT)) for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 MARK = "<!-- Generated from the code by `make docs`. -->\n"
-
-
-def read(page):
-    return (ROOT / page).read_text(encoding="utf-8")
 
 
 def assert_ends_with(page, lines):
     assert_current(page, read(page).partition(MARK)[0] + MARK + "\n" + "\n".join(lines) + "\n")
-
-
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```$", read(page), re.MULTILINE | re.DOTALL)
 
 
 @pytest.mark.generated
@@ -61,13 +52,6 @@ def test_every_command_is_listed():
     assert_ends_with("docs/commands.md", lines[:-1])
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)])
-def test_examples_run(page, tmp_path):
-    (script := tmp_path / "example.py").write_text("\n".join(examples(page)), encoding="utf-8")
-    assert run("python", "-W", "error", script, cwd=tmp_path).stderr == ""
-
-
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", read(page), flags=re.DOTALL)
@@ -77,3 +61,9 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_readme_lists_every_page():
+    assert [
+        page for page in PAGES if page.startswith("docs/") and f"]({page})" not in read("README.md")
+    ] == []
