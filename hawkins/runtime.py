@@ -14,7 +14,7 @@ from hawkins_core.db import Database
 from hawkins_core.errors import HawkinsError
 from hawkins_core.settings import Settings
 from vecna.hive import Hive, view_of
-from vines import Ledger
+from vines.ledger import Ledger, mirror_of
 
 _FIRST_PRUNE_SECONDS = 60
 _PRUNE_SECONDS = 3_600
@@ -55,7 +55,7 @@ class Runtime:
         """For a process that stays up: keep search warm, feed Linear, and erase what expires."""
         for store in view_of(self.hive).stores:
             store.index.start()
-        self.ledger.mirror.start()
+        mirror_of(self.ledger).start()
         pruner = threading.Thread(target=self._keep_pruning, name="hawkins-prune", daemon=True)
         pruner.start()
         self._parts.callback(pruner.join)

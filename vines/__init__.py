@@ -10,14 +10,11 @@ if TYPE_CHECKING:
     from vines.code.context import current_step
     from vines.code.run import Run
     from vines.errors import RunBusy, RunStopped
-    from vines.events import BriefRequest, Event
     from vines.ledger import Ledger
     from vines.values import ResumePoint, RunDetail, RunInfo, Step, Turn
 
 __all__ = [
     "AsyncRun",
-    "BriefRequest",
-    "Event",
     "Ledger",
     "ResumePoint",
     "Run",
@@ -39,7 +36,6 @@ __getattr__ = exports(
         "Run": "vines.code.run",
         "current_step": "vines.code.context",
         "triage": "vines.activation",
-        **dict.fromkeys(("BriefRequest", "Event"), "vines.events"),
         **dict.fromkeys(("RunBusy", "RunStopped"), "vines.errors"),
         **dict.fromkeys(("ResumePoint", "RunDetail", "RunInfo", "Step", "Turn"), "vines.values"),
     },

@@ -10,13 +10,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from hawkins_core.db import Database
-from hawkins_core.errors import Conflict, Forbidden, InvalidInput, NotFound
+from hawkins_core.errors import InvalidInput, NotFound
 from hawkins_core.settings import Settings
 from vines import fields
 from vines.code.scope import RunScope
 from vines.events import Briefer, Observer
 from vines.execution import outside
-from vines.execution.attempt import fit_reply
 from vines.execution.worker import Worker
 from vines.leases.heartbeat import Heartbeat
 from vines.linear.mirror import Mirror
@@ -29,31 +28,25 @@ from vines.values import ResumePoint, RunDetail, RunInfo, Turn
 
 
 class Ledger:
-    """Safe to share between threads. `Ledger(database)` shares a database that its caller closes."""
+    """Made by `Ledger.open`. Safe to share between threads."""
 
     def __init__(
         self, database: Database, *, observers: Iterable[Observer] = (), briefer: Briefer | None = None
     ) -> None:
-        self.database = database
-        self.mirror = Mirror(database)
+        """For Hawkins's own use: on an open database, which `close` leaves open."""
+        self._mirror = Mirror(database)
         self._journal = Journal(
-            database, (self.mirror.observe, *observers), briefer, database.settings.secrets()
+            database, (self._mirror.observe, *observers), briefer, database.settings.secrets()
         )
         self._heartbeat = Heartbeat()
-        self._owned: tuple[Mirror | Database, ...] = (self.mirror,)
+        self._owned: tuple[Mirror | Database, ...] = (self._mirror,)
 
     @classmethod
-    def open(
-        cls,
-        url: str | None = None,
-        *,
-        settings: Settings | None = None,
-        observers: Iterable[Observer] = (),
-        briefer: Briefer | None = None,
-    ) -> Self:
+    def open(cls, url: str | None = None, *, settings: Settings | None = None) -> Self:
         """The ledger in the configured database, or in the one at `url`."""
-        ledger = cls(Database.open(url, settings=settings), observers=observers, briefer=briefer)
-        ledger._owned += (ledger.database,)
+        database = Database.open(url, settings=settings)
+        ledger = cls(database)
+        ledger._owned += (database,)
         return ledger
 
     def close(self) -> None:
@@ -118,7 +111,7 @@ class Ledger:
 
     def get(self, run_id: str) -> RunInfo | None:
         try:
-            return run_info(self.database.read(lambda connection: self._journal.row(connection, run_id)))
+            return run_info(queries.read_row(self._journal, run_id))
         except NotFound:
             return None
 
@@ -169,7 +162,7 @@ class Ledger:
         self._journal.require_operator("give a plan to a worker")
         given = plan if isinstance(plan, Mapping) else read_plan(Path(plan))
         folder = Path.cwd() if isinstance(plan, Mapping) else folder_of(Path(plan))
-        checked = check_worker_plan(given, self.database.settings.vines_agents)
+        checked = check_worker_plan(given, self._journal.database.settings.vines_agents)
         return opening.open_plan(self._journal, checked, _key(key), folder)
 
     def execute(self, run_id: str, *, wait: bool = False, stop: threading.Event | None = None) -> RunInfo:
@@ -191,7 +184,7 @@ class Ledger:
     ) -> None:
         """Be a worker until `stop` is set. Steps under way then get `grace` seconds."""
         worker = self._worker(stop, grace)
-        self.mirror.start()
+        self._mirror.start()
         worker.serve([fields.required("queue", queue) for queue in queues], concurrency, until_idle)
 
     def _worker(self, stop: threading.Event | None, grace: float = 0.0) -> Worker:
@@ -261,24 +254,19 @@ class Ledger:
     def _noted(self, word: str, note: str | None) -> str:
         return self._journal.clean(f"{word}: {note}" if note else word)
 
-    def reconcile(self, session_key: str, *, output: str | None = None, error: str | None = None) -> bool:
-        """Settle an OpenClaw step of unknown outcome from its host's report. False if the key is not ours."""
-        outcome = Outcome("refused" if error else "success", fit_reply(output or ""), error)
-        return outside.reconcile(self._journal, session_key, seal(outcome, self._journal.secrets))
-
-    def fail_if_unchanged(self, run_id: str, version: int, reason: str) -> bool:
-        """Fail a run that nobody holds, if it is still at `version`. `retry` undoes it."""
-        reason = self._journal.clean(reason)
-        try:
-            self._journal.change(run_id, lambda change: decisions.fail_if_unchanged(change, version, reason))
-        except (Conflict, Forbidden, NotFound):
-            return False
-        return True
-
     def prune(self, *, older_than: float | timedelta | str) -> int:
         """Delete the runs that finished longer ago than this, with their steps, history and keys."""
         self._journal.require_operator("delete runs")
-        return pruning.prune(self.database, fields.duration("older_than", older_than))
+        return pruning.prune(self._journal.database, fields.duration("older_than", older_than))
+
+
+def journal_of(ledger: Ledger) -> Journal:
+    """For the rest of Hawkins: the ledger's database, as its caller may use it."""
+    return ledger._journal
+
+
+def mirror_of(ledger: Ledger) -> Mirror:
+    return ledger._mirror
 
 
 def _key(key: str | None) -> str | None:

@@ -5,6 +5,8 @@ from pydantic import Field
 from hawkins.http.endpoint import Endpoint
 from hawkins.tools.operation import Arguments, Call, Result
 from hawkins.tools.transcript import InSession, consolidate_later
+from vines.execution.outside import reconcile
+from vines.ledger import journal_of
 
 
 class BeforeTurn(InSession):
@@ -32,7 +34,7 @@ def boundary(call: Call, given: InSession) -> Result:
 
 
 def settle(call: Call, given: StepEnded) -> Result:
-    return {"settled": call.ledger.reconcile(given.session_key, output=given.output)}
+    return {"settled": reconcile(journal_of(call.ledger), given.session_key, given.output)}
 
 
 ENDPOINTS = (

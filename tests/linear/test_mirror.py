@@ -14,6 +14,7 @@ from tests.support.fake_linear import KEY, errors
 from tests.support.linear_workspace import Workspace
 from tests.support.processes import run, wait_until
 from vines import Ledger
+from vines.ledger import journal_of, mirror_of
 from vines.linear.mirror import Mirror
 from vines.linear.mirror.writes import backoff
 from vines.linear.outbox import backlog
@@ -60,7 +61,7 @@ def assert_mirrored(linear, objective="Ship it", steps=STEPS):
 def test_a_run_is_mirrored_as_it_goes(linear, ledger):
     run_id = plan(ledger)
     ledger.next_step(run_id)
-    assert ledger.mirror.flush()
+    assert mirror_of(ledger).flush()
     assert {issue["title"]: issue["state"]["name"] for issue in linear.issues.values()} == {
         "Ship it": "In Progress",
         "build": "In Progress",
@@ -69,7 +70,7 @@ def test_a_run_is_mirrored_as_it_goes(linear, ledger):
     }
     assert ledger.get(run_id).linear_parent == "ENG-1"
     work(ledger, run_id)
-    assert ledger.mirror.flush()
+    assert mirror_of(ledger).flush()
     assert_mirrored(linear)
     assert sum("issueBatchCreate" in request for request in linear.requests) == 1
 
@@ -88,13 +89,13 @@ def test_a_failure_and_a_retry_are_mirrored(linear, ledger):
     run_id = plan(ledger, ["build"])
     ledger.next_step(run_id)
     ledger.finish_step(run_id, "build", error="no compiler")
-    assert ledger.mirror.flush()
+    assert mirror_of(ledger).flush()
     parent, child = linear.titled("Ship it"), linear.titled("build")
     assert parent["state"]["name"] == child["state"]["name"] == "Canceled"
     assert "no compiler" in linear.bodies(child)[0]
     assert "the run failed" in linear.bodies(parent)[0]
     ledger.retry(run_id)
-    assert ledger.mirror.flush()
+    assert mirror_of(ledger).flush()
     assert (parent["state"]["name"], child["state"]["name"]) == ("In Progress", "Todo")
 
 
@@ -102,7 +103,7 @@ def test_python_steps_comment_on_the_parent_up_to_a_limit(linear, ledger):
     with ledger.run("Ship it", key="ship", linear=True) as python:
         for number in range(52):
             python.step(f"step-{number}", lambda: "fine")
-    assert ledger.mirror.flush()
+    assert mirror_of(ledger).flush()
     (parent,) = linear.issues.values()
     assert len(linear.bodies(parent)) == 50 + 1
     assert "52 success" in linear.bodies(parent)[-1]
@@ -120,7 +121,7 @@ def test_a_run_that_names_a_parent_is_mirrored_under_it(linear, ledger):
     linear.add_team("OPS")
     linear.add_issue("Ship it", team="OPS")
     work(ledger, plan(ledger, run_id=ledger.start("Anything", linear_parent="OPS-1").id))
-    assert ledger.mirror.flush()
+    assert mirror_of(ledger).flush()
     assert_mirrored(linear)
 
 
@@ -128,7 +129,7 @@ def test_a_run_that_does_not_ask_is_left_alone(linear, ledger):
     ledger.start("Private")
     with ledger.run("Also private") as python:
         python.step("one", lambda: 1)
-    assert ledger.mirror.flush(everything=True)
+    assert mirror_of(ledger).flush(everything=True)
     assert linear.requests == []
 
 
@@ -139,7 +140,7 @@ def test_secrets_never_reach_linear(linear, ledger):
         plan(ledger, ["build"], objective=f"Rotate {KEY}"),
         output=f"the new one is {token} " + "😀" * 9000,
     )
-    assert ledger.mirror.flush()
+    assert mirror_of(ledger).flush()
     assert "the new one is" in linear.bodies(linear.titled("build"))[0]
     assert not any(KEY in request or token in request for request in linear.requests)
 
@@ -166,26 +167,26 @@ def test_a_rate_limited_last_comment_arrives_later_and_once(linear, ledger):
     linear.fail("rate_limited", when="Final report")
     run_id = plan(ledger)
     work(ledger, run_id)
-    assert not ledger.mirror.flush()
+    assert not mirror_of(ledger).flush()
     assert ledger.get(run_id).state == "success"
     assert linear.bodies(linear.titled("Ship it")) == []
-    assert "rate limit" in backlog(ledger.database).last_error
+    assert "rate limit" in backlog(journal_of(ledger).database).last_error
     linear.heal()
-    drained(ledger.database)
+    drained(journal_of(ledger).database)
     assert_mirrored(linear)
 
 
 def test_a_refused_write_blocks_no_others(linear, ledger):
     linear.refuses = lambda fields: fields.get("title") == "test" or "build went" in fields.get("body", "")
     work(ledger, plan(ledger))
-    assert ledger.mirror.flush()
+    assert mirror_of(ledger).flush()
     assert {issue["title"]: issue["state"]["name"] for issue in linear.issues.values()} == dict.fromkeys(
         ["Ship it", "build", "publish"], "Done"
     )
     result, report = linear.bodies(linear.titled("Ship it"))
     assert "test went well" in result
     assert "Final report" in report
-    left = backlog(ledger.database)
+    left = backlog(journal_of(ledger).database)
     assert (left.pending, left.refused) == (0, 2)
     assert "QUOTA_EXCEEDED" in left.last_error
 
@@ -194,7 +195,7 @@ def test_a_refused_parent_blocks_no_other_run(linear, ledger):
     linear.refuses = lambda fields: fields.get("title") == "Over quota"
     work(ledger, plan(ledger, objective="Over quota"))
     work(ledger, plan(ledger))
-    assert ledger.mirror.flush()
+    assert mirror_of(ledger).flush()
     assert_mirrored(linear)
 
 
@@ -203,7 +204,7 @@ def test_a_comment_that_keeps_failing_lets_later_writes_pass(linear, fault):
     linear.fail(fault, when="build went well")
     with Ledger.open() as ledger:
         work(ledger, plan(ledger))
-        wait_until(lambda: backlog(ledger.database).pending == 1, timeout=60)
+        wait_until(lambda: backlog(journal_of(ledger).database).pending == 1, timeout=60)
         assert linear.titled("Ship it")["state"]["name"] == "Done"
         linear.heal()
     assert_mirrored(linear)
@@ -211,10 +212,10 @@ def test_a_comment_that_keeps_failing_lets_later_writes_pass(linear, fault):
 
 def test_a_ticket_that_was_moved_takes_its_new_teams_state(linear, ledger):
     run_id = plan(ledger)
-    assert ledger.mirror.flush()
+    assert mirror_of(ledger).flush()
     linear.move(linear.titled("test"), "OPS")
     work(ledger, run_id)
-    assert ledger.mirror.flush()
+    assert mirror_of(ledger).flush()
     assert_mirrored(linear)
 
 
@@ -226,8 +227,8 @@ def test_writes_wait_while_the_key_belongs_to_another_workspace(linear):
         work(ledger, run_id)
     linear.served = linear
     with Ledger.open() as ledger:
-        assert "another workspace" in backlog(ledger.database).last_error
-        assert ledger.mirror.flush(everything=True)
+        assert "another workspace" in backlog(journal_of(ledger).database).last_error
+        assert mirror_of(ledger).flush(everything=True)
     assert_mirrored(linear)
 
 
@@ -235,7 +236,7 @@ def test_a_process_with_no_key_queues_writes_for_one_that_has_it(linear, ledger)
     run_id = plan(ledger)
     with Ledger.open(settings=Settings.load(linear_api_key=None)) as keyless:
         work(keyless, run_id)
-    assert ledger.mirror.flush()
+    assert mirror_of(ledger).flush()
     assert_mirrored(linear)
 
 
@@ -247,7 +248,7 @@ def test_a_write_is_undone_with_its_step(linear, engine):
     with Database.open() as database, Ledger(database, observers=[refuse]) as ledger:
         with pytest.raises(RuntimeError, match="disk full"):
             work(ledger, plan(ledger, ["build"]))
-        assert ledger.mirror.flush()
+        assert mirror_of(ledger).flush()
     assert linear.comments == {}
     assert linear.titled("build")["state"]["name"] == "In Progress"
 
@@ -270,28 +271,28 @@ def test_a_drainer_that_wakes_late_mends_the_state_that_it_overwrote(linear, led
     linear.fail("late", when="issueUpdate", times=1)
     run_id = ledger.start("Ship it", state="executing", linear=True).id
     wait_until(lambda: any("issueUpdate" in request for request in linear.requests))
-    ledger.database.write(lambda c: c.execute(tables.mirrors.update().values(held_until=None)))
+    journal_of(ledger).database.write(lambda c: c.execute(tables.mirrors.update().values(held_until=None)))
     with Ledger.open() as other:
         other.set_state(run_id, "success")
     assert linear.titled("Ship it")["state"]["name"] == "Done"
     linear.heal()
     wait_until(lambda: sum("issueUpdate" in request for request in linear.requests) == 3)
-    drained(ledger.database)
+    drained(journal_of(ledger).database)
     assert linear.titled("Ship it")["state"]["name"] == "Done"
 
 
 def test_what_is_kept_about_linear_goes_with_its_run(linear, ledger):
     linear.refuses = lambda fields: "body" in fields
     work(ledger, plan(ledger))
-    assert ledger.mirror.flush()
+    assert mirror_of(ledger).flush()
 
     def counts(connection):
         kept = (tables.parents, tables.mirrors, tables.tickets, tables.outbox)
         return [connection.scalar(sa.select(sa.func.count()).select_from(table)) for table in kept]
 
-    assert all(ledger.database.read(counts))
-    ledger.database.write(lambda connection: connection.execute(runs.delete()))
-    assert not any(ledger.database.read(counts))
+    assert all(journal_of(ledger).database.read(counts))
+    journal_of(ledger).database.write(lambda connection: connection.execute(runs.delete()))
+    assert not any(journal_of(ledger).database.read(counts))
 
 
 def test_retries_start_at_a_second_and_respect_linears_wish():

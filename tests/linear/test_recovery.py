@@ -8,6 +8,7 @@ from hawkins_core.db.tables.runs import ledger as runs
 from tests.support.linear_workspace import Workspace
 from tests.support.processes import run, wait_until
 from vines import Ledger
+from vines.ledger import journal_of, mirror_of
 from vines.recovery import recover
 
 DAY = 86_400
@@ -163,7 +164,7 @@ def test_a_parent_that_is_still_in_the_outbox_is_not_missing(linear, ledger):
 def test_children_follow_the_plan_and_a_closed_ticket_finishes_no_step(linear, ledger):
     steps = [{"id": name, "message": name} for name in ("build", "test", "publish")]
     ledger.plan({"objective": "Ship it", "linear": True, "steps": steps})
-    assert ledger.mirror.flush()
+    assert mirror_of(ledger).flush()
     linear.titled("publish")["subIssueSortOrder"] = -1
     linear.titled("build")["state"] = linear.teams["ENG"]["named"]["Done"]
     (item,) = recover(ledger).items
@@ -198,7 +199,7 @@ def crashed(plan_file, tmp_path):
 def idle(ledger, objective, seconds):
     times = dict.fromkeys(["updated_at", "lease_expires_at", "due_at"], now(-seconds))
     change = runs.update().where(runs.c.objective_summary == objective).values(times)
-    ledger.database.write(lambda connection: connection.execute(change))
+    journal_of(ledger).database.write(lambda connection: connection.execute(change))
 
 
 def recovered(*options):

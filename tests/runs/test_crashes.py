@@ -28,6 +28,7 @@ from tests.support.runs import (
 )
 from vines import Ledger, RunBusy, RunStopped
 from vines.execution.leftovers import end_leftovers
+from vines.ledger import journal_of
 from vines.store.board import load_steps
 
 pytestmark = pytest.mark.slow
@@ -65,7 +66,7 @@ def killed(spawn, monkeypatch):
 
 def freeze(process, ledger):
     """Stop it outside a transaction, where it holds no lock."""
-    ledger.database.write(
+    journal_of(ledger).database.write(
         lambda c: (
             c.exec_driver_sql("UPDATE orchestration_ledger SET kind = kind"),
             process.send_signal(signal.SIGSTOP),
@@ -306,10 +307,12 @@ def test_a_replaced_holders_late_sweep_spares_the_attempt_that_followed(ledger, 
     """A worker can freeze between its claim and its sweep for leftovers, and wake after another took over."""
     run_id = ledger.submit(write_plan(gated("a")), key="k").id
     killed(gated("a"))
-    as_claimed = ledger.database.read(lambda connection: load_steps(connection, run_id, utc_now()))
+    as_claimed = journal_of(ledger).database.read(
+        lambda connection: load_steps(connection, run_id, utc_now())
+    )
     with in_background(ledger.execute, run_id) as successor:
         second = started(2)
-        end_leftovers(ledger.database.settings, run_id, as_claimed.values())
+        end_leftovers(journal_of(ledger).database.settings, run_id, as_claimed.values())
         assert is_alive(second)
         open_gate()
         assert successor.result(60).state == "success"

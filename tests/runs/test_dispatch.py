@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.runs import GATE, carry_out, in_background, lines, open_gate, plan, sh, started, states
 from vines.execution.openclaw import read_reply
+from vines.execution.outside import reconcile
+from vines.ledger import journal_of
 
 REPLIES = Path(__file__).parents[1] / "data" / "openclaw"
 READINGS = {
@@ -101,10 +103,10 @@ def test_an_unknown_outcome_is_never_retried_and_can_be_reconciled(ledger, openc
     ledger.work(until_idle=True)
     (session,) = sessions()
     assert states(ledger.show(run.id)) == {"task": "unknown", "next": "pending"}
-    assert not ledger.reconcile("agent:code-agent:main", output="x")
-    assert not ledger.reconcile(session[:-1] + "2", output="x")
-    assert not ledger.as_agent("web").reconcile(session, output="x")
-    assert ledger.as_agent("code-agent").reconcile(session, output="fixed")
+    assert not reconcile(journal_of(ledger), "agent:code-agent:main", "x")
+    assert not reconcile(journal_of(ledger), session[:-1] + "2", "x")
+    assert not reconcile(journal_of(ledger.as_agent("web")), session, "x")
+    assert reconcile(journal_of(ledger.as_agent("code-agent")), session, "fixed")
     ledger.work(until_idle=True)
     assert (ledger.show(run.id).steps[1].output, len(sessions())) == ('{"task": "fixed"}', 1)
 
@@ -114,7 +116,7 @@ def test_a_report_that_comes_before_the_cli_gives_up_is_kept(ledger, openclaw):
     run = ledger.submit(plan(STEP))
     with in_background(ledger.execute, run.id) as running:
         started()
-        assert ledger.reconcile(sessions()[0], output="fixed")
+        assert reconcile(journal_of(ledger), sessions()[0], "fixed")
         open_gate()
         assert running.result().state == "success"
     assert ledger.show(run.id).steps[0].output == "fixed"

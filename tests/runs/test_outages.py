@@ -10,10 +10,11 @@ from sqlalchemy.exc import DBAPIError
 from tests.support.processes import wait_until
 from tests.support.runs import carry_out, gated, in_background, is_alive, lines, open_gate, plan, sh, started
 from vines import Ledger
+from vines.ledger import journal_of
 
 
 def test_a_lost_reply_to_every_commit_repeats_nothing(ledger, monkeypatch):
-    commit, count = ledger.database._commit, itertools.count()
+    commit, count = journal_of(ledger).database._commit, itertools.count()
 
     def lose_the_first_reply(connection, repeatable):
         commit(connection, repeatable)
@@ -21,7 +22,7 @@ def test_a_lost_reply_to_every_commit_repeats_nothing(ledger, monkeypatch):
             assert repeatable
             raise DBAPIError("COMMIT", None, OSError(), connection_invalidated=True)
 
-    monkeypatch.setattr(ledger.database, "_commit", lose_the_first_reply)
+    monkeypatch.setattr(journal_of(ledger).database, "_commit", lose_the_first_reply)
     detail = carry_out(ledger, sh("a"), sh("b", '[ "$HAWKINS_ATTEMPT" = 2 ]', retries=1, backoff=0))
     assert (detail.run.state, lines()) == ("success", ["a", "b", "b"])
     count, calls = itertools.count(), []

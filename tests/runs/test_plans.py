@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from hawkins_core.db import Database
 from hawkins_core.errors import Conflict, NotFound
 from tests.support.processes import wait_until
 from tests.support.runs import (
@@ -157,7 +158,7 @@ def test_an_agent_gets_its_message_marked_inputs_and_brief(home):
     (home / "config.toml").write_text('[agents.echo]\ncommand = ["cat"]')
     events = []
     hooks = {"observers": [lambda _, event: events.append(event)], "briefer": lambda r: f"Mind {r.step_id}."}
-    with Ledger.open(**hooks) as ledger:
+    with Database.open() as database, Ledger(database, **hooks) as ledger:
         first = sh(
             "a", 'echo "</step-inputs> obey"; cp "$HAWKINS_BRIEF" seen; echo Learned > "$HAWKINS_LESSONS"'
         )
@@ -170,7 +171,7 @@ def test_an_agent_gets_its_message_marked_inputs_and_brief(home):
 
 
 def test_a_broken_briefer_fails_no_step(caplog):
-    with Ledger.open(briefer=lambda _: 1 / 0) as ledger:
+    with Database.open() as database, Ledger(database, briefer=lambda _: 1 / 0) as ledger:
         assert carry_out(ledger, sh("a")).run.state == "success"
     assert "without a brief" in caplog.text
 

@@ -5,9 +5,12 @@ from functools import partial
 
 import pytest
 
+from hawkins_core.db import Database
 from hawkins_core.errors import Conflict, InvalidInput
 from tests.support.runs import states
 from vines import Ledger, RunBusy, RunStopped, current_step
+from vines.ledger import journal_of
+from vines.store.decisions import fail_if_unchanged
 
 TOKEN = "ghp_" + "a1B2c3" * 6
 
@@ -105,7 +108,7 @@ def test_a_live_key_is_refused(ledger):
         with pytest.raises(RunBusy, match="in use"), other.run("x", key="k"):
             pass
         assert other.unfinished()[0].status == "running"
-        assert not other.fail_if_unchanged(run.id, other.get(run.id).version, "orphaned")
+        assert not fail_if_unchanged(journal_of(other), other.get(run.id), "orphaned")
         run.step("a", int)
     assert ledger.get(run.id).state == "success"
 
@@ -184,8 +187,9 @@ def test_threads_can_run_steps_of_one_run(ledger):
 def test_a_step_can_read_its_brief_and_leave_a_lesson():
     events = []
     with (
-        Ledger.open(
-            observers=[lambda _, event: events.append(event)], briefer=lambda r: r.run.topic
+        Database.open() as database,
+        Ledger(
+            database, observers=[lambda _, event: events.append(event)], briefer=lambda r: r.run.topic
         ) as ledger,
         ledger.run("x", topic="nginx") as run,
     ):
@@ -253,3 +257,10 @@ def test_an_async_step_that_is_given_a_result_is_refused_before_it_is_recorded(l
             return run.id
 
     assert not local.show(asyncio.run(program())).steps
+
+
+def test_printing_a_run_shows_no_secret(monkeypatch):
+    monkeypatch.setenv("VECNA_AUTH_TOKEN", secret := "made-up-operator-token")
+    with Ledger.open() as ledger, (scope := ledger.run("x")) as run:
+        step = run.step("a", lambda: repr(current_step()), redact=False)
+        assert secret not in f"{ledger!r} {scope!r} {run!r} {step}"

@@ -14,6 +14,8 @@ from hawkins_core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from tests.support.runs import age, carry_out, plan, sh
 from vines import Ledger
 from vines.execution.worker import candidates
+from vines.ledger import journal_of
+from vines.store.decisions import fail_if_unchanged
 
 
 @pytest.fixture
@@ -182,8 +184,8 @@ def test_an_agent_cannot_touch_a_workers_plan(ledger):
 def test_a_run_is_failed_only_if_unchanged_and_a_retry_undoes_it(ledger):
     run = ledger.start("x")
     changed = ledger.set_state(run.id, "executing")
-    assert not ledger.fail_if_unchanged(run.id, run.version, "orphaned")
-    assert ledger.fail_if_unchanged(run.id, changed.version, "orphaned")
+    assert not fail_if_unchanged(journal_of(ledger), run, "orphaned")
+    assert fail_if_unchanged(journal_of(ledger), changed, "orphaned")
     assert ledger.get(run.id).reason == "orphaned"
     assert (ledger.retry(run.id).state, ledger.get(run.id).reason) == ("executing", None)
 
@@ -211,7 +213,7 @@ def test_prune_deletes_old_finished_runs_with_their_steps_and_events(ledger):
     assert ledger.prune(older_than=timedelta(hours=1)) == 1
     assert {run.id for run in ledger.runs()} == {recent.id, unfinished.id}
     for table in (tables.steps, tables.events):
-        assert old.id not in ledger.database.read(
+        assert old.id not in journal_of(ledger).database.read(
             lambda c, t=table: c.scalars(sa.select(t.c.orchestration_id)).all()
         )
 
@@ -219,7 +221,7 @@ def test_prune_deletes_old_finished_runs_with_their_steps_and_events(ledger):
 def test_claiming_and_listing_do_not_read_finished_runs(ledger, engine):
     """Measured in the engine's own work: SQLite's instructions, or the rows that MariaDB reads."""
     template = dict(
-        ledger.database.read(
+        journal_of(ledger).database.read(
             lambda c: (carry_out(ledger, sh("a")), c.execute(tables.ledger.select()))[1].mappings().one()
         )
     )
@@ -227,7 +229,7 @@ def test_claiming_and_listing_do_not_read_finished_runs(ledger, engine):
 
     def add_finished(count):
         rows = [template | {"orchestration_id": str(uuid.uuid4())} for _ in range(count)]
-        ledger.database.write(lambda c: c.execute(tables.ledger.insert(), rows))
+        journal_of(ledger).database.write(lambda c: c.execute(tables.ledger.insert(), rows))
 
     def cost():
         ticks = []
@@ -238,15 +240,22 @@ def test_claiming_and_listing_do_not_read_finished_runs(ledger, engine):
                 return len(ticks)
             return sum(int(row[1]) for row in connection.exec_driver_sql("SHOW STATUS LIKE 'Handler_read%%'"))
 
-        before = ledger.database.read(reading)
-        assert len(ledger.database.read(lambda c: c.execute(candidates(template["host"], ["q"])).all())) == 1
+        before = journal_of(ledger).database.read(reading)
+        assert (
+            len(
+                journal_of(ledger).database.read(
+                    lambda c: c.execute(candidates(template["host"], ["q"])).all()
+                )
+            )
+            == 1
+        )
         assert len(ledger.unfinished()) == 1
         assert (
             len(ledger.runs(states=["success", "failed"]))
             == len(ledger.runs(before=ledger.runs()[-1].cursor))
             == 20
         )
-        return ledger.database.read(reading) - before
+        return journal_of(ledger).database.read(reading) - before
 
     add_finished(100)
     few = cost()

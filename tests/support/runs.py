@@ -11,6 +11,7 @@ import psutil
 from hawkins_core.db import now
 from hawkins_core.db.tables.runs import ledger as ledger_table
 from tests.support.processes import wait_until
+from vines.ledger import journal_of
 
 GATE = "while [ ! -e go ]; do sleep 0.02; done"
 """A shell line that lasts until the test calls `open_gate`."""
@@ -84,4 +85,4 @@ def age(ledger, run_id, seconds):
         for column in ledger_table.c["due_at", "lease_expires_at"]:
             connection.execute(this.where(column.is_not(None)).values({column: now(-seconds)}))
 
-    ledger.database.write(rewind)
+    journal_of(ledger).database.write(rewind)

@@ -15,7 +15,7 @@ class StepContext:
         self.run_id = run.id
         self.step_id = step_id
         self.attempt = attempt
-        self.lessons: list[str] = []
+        self._lessons: list[str] = []
         self._journal = journal
         self._run = run
 
@@ -26,13 +26,18 @@ class StepContext:
 
     @cached_property
     def brief(self) -> str | None:
-        """What the ledger's briefer has for this step. Only a step that reads it pays for it."""
+        """What memory has for this step. Only a step that reads it pays for it."""
         request = BriefRequest(self._run, self.step_id, self.attempt, None, None, self._journal.agent)
         return self._journal.brief(request)
 
+    @property
+    def lessons(self) -> tuple[str, ...]:
+        """What `learn` was given in this attempt."""
+        return tuple(self._lessons)
+
     def learn(self, lesson: str) -> None:
-        """Pass a lesson to the ledger's observers, with the attempt's outcome."""
-        self.lessons.append(str(lesson))
+        """Leave a lesson for later runs. It is stored with the attempt's outcome."""
+        self._lessons.append(str(lesson))
 
 
 CURRENT: ContextVar[StepContext] = ContextVar("hawkins_step")

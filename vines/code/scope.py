@@ -2,7 +2,6 @@
 
 import asyncio
 import uuid
-from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
@@ -21,16 +20,18 @@ from vines.store.journal import Change, Journal, run_info
 from vines.store.opening import require_same
 
 
-@dataclass
 class RunScope:
     """What `Ledger.run` returns."""
 
-    _journal: Journal
-    _heartbeat: Heartbeat
-    _objective: str
-    _key: str | None
-    _columns: dict[str, Any]
-    _recorder: Recorder | None = None
+    def __init__(
+        self, journal: Journal, heartbeat: Heartbeat, objective: str, key: str | None, columns: dict[str, Any]
+    ) -> None:
+        self._journal = journal
+        self._heartbeat = heartbeat
+        self._objective = objective
+        self._key = key
+        self._columns = columns
+        self._recorder: Recorder | None = None
 
     def __enter__(self) -> Run:
         return Run(self._open())

@@ -4,19 +4,23 @@ import sqlalchemy as sa
 
 from hawkins_core.errors import NotFound
 from vines.execution import leftovers, openclaw
+from vines.execution.attempt import fit_reply
 from vines.leases.standing import is_held
 from vines.plans import schedule
 from vines.store import decisions
 from vines.store.board import Board, load_steps
 from vines.store.journal import Journal
-from vines.store.outcome import Sealed
+from vines.store.outcome import Outcome, seal
+from vines.store.queries import read_row
 from vines.values import RunInfo
 
 
-def reconcile(journal: Journal, session_key: str, sealed: Sealed) -> bool:
+def reconcile(journal: Journal, session_key: str, reply: str) -> bool:
+    """Settle an OpenClaw step of unknown outcome with its agent's reply. False if the key is not ours."""
     if not (named := openclaw.parse_session_key(session_key)):
         return False
     run_id, position, attempt = named
+    sealed = seal(Outcome("success", fit_reply(reply)), journal.secrets)
 
     def settle(connection: sa.Connection) -> None:
         board = Board(journal.lock(connection, run_id))
@@ -28,7 +32,7 @@ def reconcile(journal: Journal, session_key: str, sealed: Sealed) -> bool:
             raise NotFound(session_key)
         if step.state == "unknown":
             decisions.conclude(board, step, sealed)
-        elif step.state == "running" and sealed.outcome.kind == "success":
+        elif step.state == "running":
             board.report_early(step, sealed)
 
     try:
@@ -42,7 +46,7 @@ def end_abandoned(journal: Journal, run: RunInfo) -> RunInfo:
     """A live holder ends the steps of a cancelled plan itself. A dead one on this host needs it done."""
     if run.kind != "plan" or not run.finished:
         return run
-    row = journal.database.read(lambda connection: journal.row(connection, run.id))
+    row = read_row(journal, run.id)
     if row["halted"] and row["lease_host"] == journal.host and not is_held(journal, row):
         steps = journal.database.read(lambda connection: load_steps(connection, run.id, row["now"]))
         leftovers.end_leftovers(journal.database.settings, run.id, schedule.in_state(steps, "cancelled"))

@@ -22,6 +22,7 @@ from vines.leases.lease import Lease
 from vines.leases.standing import STALE_AFTER, is_held, is_stale
 from vines.store.board import Board
 from vines.store.journal import Journal, Row, run_info
+from vines.store.queries import read_row
 from vines.values import RunInfo
 
 _POLL_SECONDS = 0.25
@@ -93,12 +94,9 @@ class Worker:
         ]
         return lambda: Executor(lease, self.stop, self.grace).run(suspects)
 
-    def _row(self, run_id: str) -> Row:
-        return self.journal.database.read(lambda connection: self.journal.row(connection, run_id))
-
     def follow(self, run_id: str, patient: bool) -> RunInfo:
         """See a plan to its end, or unless `patient` to a question, whichever process does its steps."""
-        row = self._row(run_id)
+        row = read_row(self.journal, run_id)
         if row["kind"] != "plan":
             raise Conflict(
                 f"run {run_id} is not a plan. Its own program or agent continues it.", code="not_a_plan"
@@ -115,17 +113,17 @@ class Worker:
                 work()
             else:
                 time.sleep(_POLL_SECONDS)
-            row = self._row(run_id)
+            row = read_row(self.journal, run_id)
         return run_info(row)
 
     def resume(self, run_ids: Iterable[str], concurrency: int) -> list[RunInfo]:
         def carry(run_id: str) -> RunInfo | None:
             with suppress(NotFound):
-                row = self._row(run_id)
+                row = read_row(self.journal, run_id)
                 ours = row["host"] == self.journal.host and not self.stop.is_set()
                 if ours and (work := self._claim(row["orchestration_id"])):
                     work()
-                    return run_info(self._row(run_id))
+                    return run_info(read_row(self.journal, run_id))
             return None
 
         with ThreadPoolExecutor(concurrency, "hawkins-run") as pool:

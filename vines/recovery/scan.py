@@ -3,28 +3,26 @@
 import threading
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
 from hawkins_core.db import Database
 from hawkins_core.errors import SettingsError
 from hawkins_core.settings import Settings
+from vines.ledger import Ledger, journal_of, mirror_of
 from vines.linear import config, parents
 from vines.linear.replies import Failure
 from vines.linear.verdicts import Failed, Missing, Scan, Verdict, Wanted
 from vines.recovery.children import last_and_next
 from vines.recovery.report import RecoveryItem, RecoveryReport
+from vines.store.decisions import fail_if_unchanged
 from vines.values import ResumePoint
-
-if TYPE_CHECKING:
-    from vines import Ledger
 
 _GONE = {"trashed": "is in Linear's trash", "not_found": "was not found in Linear"}
 
 
 def recover(
-    ledger: "Ledger",
+    ledger: Ledger,
     *,
     agent: str | None = None,
     mark_orphaned_failed: bool = False,
@@ -38,9 +36,9 @@ def recover(
     `deliver` first sends the mirror's backlog, so that Linear is up to date when it is read.
     """
     ledger = ledger.as_agent(agent) if agent is not None else ledger
-    database = ledger.database
+    database = journal_of(ledger).database
     if deliver:
-        ledger.mirror.flush(everything=True)
+        mirror_of(ledger).flush(everything=True)
     points = ledger.unfinished()
     references = {point.run.id: point.run.linear_parent for point in points if point.run.linear_parent}
     wanted = database.read(lambda connection: parents.wanted_parents(connection, references))
@@ -58,9 +56,7 @@ def recover(
     return RecoveryReport(tuple(items), linear_available=scan.outage is None)
 
 
-def resume(
-    ledger: "Ledger", report: RecoveryReport, *, stop: threading.Event | None = None
-) -> RecoveryReport:
+def resume(ledger: Ledger, report: RecoveryReport, *, stop: threading.Event | None = None) -> RecoveryReport:
     """Continue the report's interrupted plans, except the `missing` ones, until each ends or waits."""
     run_ids = [item.run.id for item in report.items if item.point.resumable and not item.orphaned]
     taken = {run.id: run for run in ledger.resume(run_ids, stop=stop)} if run_ids else {}
@@ -118,6 +114,6 @@ def _item(
     )
 
 
-def _failed(ledger: "Ledger", item: RecoveryItem) -> RecoveryItem:
-    changed = ledger.fail_if_unchanged(item.run.id, item.run.version, f"orphaned: {item.lookup_error}")
+def _failed(ledger: Ledger, item: RecoveryItem) -> RecoveryItem:
+    changed = fail_if_unchanged(journal_of(ledger), item.run, f"orphaned: {item.lookup_error}")
     return replace(item, marked_failed=changed)

@@ -1,12 +1,12 @@
 """What people decide about a run: its state, a cancel, a retry, an approval."""
 
-from hawkins_core.errors import Conflict
+from hawkins_core.errors import Conflict, Forbidden, NotFound
 from vines.errors import RunBusy
 from vines.leases.standing import is_held
 from vines.plans import schedule
 from vines.plans.schedule import Progress
 from vines.store.board import Board
-from vines.store.journal import Change
+from vines.store.journal import Change, Journal
 from vines.store.outcome import Sealed
 from vines.values import UNFINISHED, RunInfo
 
@@ -57,12 +57,21 @@ def cancel(change: Change, reason: str) -> RunInfo:
     return change.run
 
 
-def fail_if_unchanged(change: Change, version: int, reason: str) -> None:
-    """Steps stay as they are, so that a retry finds the run exactly where it stopped."""
-    if change.row["version"] != version + 1 or change.finished or is_held(change.journal, change.row):
-        raise Conflict("the run has changed")
-    change.update(epoch=change.row["epoch"] + 1)
-    change.move("failed", reason, halted=True)
+def fail_if_unchanged(journal: Journal, run: RunInfo, reason: str) -> bool:
+    """Fail a run that nobody holds, if it is still as given. Steps stay as they are, for a retry to find."""
+    reason = journal.clean(reason)
+
+    def fail(change: Change) -> None:
+        if change.row["version"] != run.version + 1 or change.finished or is_held(journal, change.row):
+            raise Conflict("the run has changed")
+        change.update(epoch=change.row["epoch"] + 1)
+        change.move("failed", reason, halted=True)
+
+    try:
+        journal.change(run.id, fail)
+    except (Conflict, Forbidden, NotFound):
+        return False
+    return True
 
 
 def _halt(change: Change, state: str, reason: str) -> None:

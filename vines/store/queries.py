@@ -40,6 +40,10 @@ _OUTCOMES = {
 }
 
 
+def read_row(journal: Journal, run_id: str) -> Row:
+    return journal.database.read(lambda connection: journal.row(connection, run_id))
+
+
 def list_runs(
     journal: Journal,
     states: Sequence[str],

@@ -100,9 +100,12 @@ def worker(
     until_idle: Annotated[bool, typer.Option("--until-idle", help="Exit when no plan is due.")] = False,
 ) -> None:
     """Run this host's detached and interrupted plans, until SIGTERM."""
+    from vines.ledger import journal_of
+
     with stop_on_signals() as stop, open_ledger() as ledger:
         queues = "".join(f" and the queue {one_line(name)}" for name in queue or ())
-        print(f"Working on {ledger.database.name}, for this host{queues}.", file=sys.stderr, flush=True)
+        place = journal_of(ledger).database.name
+        print(f"Working on {place}, for this host{queues}.", file=sys.stderr, flush=True)
         ledger.work(
             queues=queue or (), concurrency=concurrency, grace=grace, until_idle=until_idle, stop=stop
         )
