@@ -5,15 +5,17 @@ import signal
 import subprocess
 import time
 from contextlib import ExitStack, suppress
-from functools import partial
 
 from hawkins_core.db import Database
 from hawkins_core.settings import Settings
+from tests.chaos.failover import Failovers
 from tests.chaos.proxy import Relay
 from tests.support.fake_linear import FakeLinear
+from tests.support.galera import galera_cluster
 from tests.support.mariadb import scratch_server
-from tests.support.processes import command, free_port
+from tests.support.processes import command, free_port, wait_until
 
+ENGINES = ("sqlite", "mariadb", "galera")
 LEASE = 2
 TOKEN = "chaos-operator-token"
 QUEUE = "chaos"
@@ -41,16 +43,33 @@ main()
 
 
 class Member:
-    """A process that is started again whenever it is killed."""
+    """A process that is started again whenever it is killed, as a supervisor would do."""
 
     def __init__(self, argv, env, log):
-        self._start = partial(subprocess.Popen, argv, env=env, stdout=log, stderr=log)
-        self.process = self._start()
+        self._argv, self._env, self._log = argv, env, log
+        self._start()
+
+    def _start(self):
+        with self._log.open("ab") as log:
+            self._earlier_output = log.tell()
+            self.process = subprocess.Popen(self._argv, env=self._env, stdout=log, stderr=log)
+
+    def _has_started(self):
+        """One that finds the database down as it starts says so and ends, and gets another try."""
+        ended = self.process.poll() is not None
+        output = self._log.read_bytes()[self._earlier_output :]
+        if b"Working on" in output or b'"listening"' in output:
+            return True
+        if ended and b"[database]" in output:
+            self._start()
+            return False
+        return ended
 
     def kill(self, _chance):
         self.close()
-        self.process = self._start()
+        self._start()
         time.sleep(LEASE)  # or it might never get as far as doing work
+        wait_until(self._has_started, timeout=180)
 
     def freeze(self, chance):
         self.process.send_signal(signal.SIGSTOP)
@@ -69,6 +88,7 @@ class Cluster(ExitStack):
         self.faults = {}
         """By kind: the ways to cause it, each with the thing that it strikes."""
         self.members = []
+        self._failovers = None
         with ExitStack() as undo:
             undo.push(self)
             self._start(engine, fenced)
@@ -80,25 +100,30 @@ class Cluster(ExitStack):
         self.faults["flaky Linear"] = [(self.linear, self._upset_linear)]
         variables = self.linear.env | {"HAWKINS_HOME": str(self.home), "HOME": str(self.folder)}
         variables |= {"VINES_LEASE_SECONDS": str(LEASE), "VECNA_EMBEDDER": "none", "VECNA_AUTH_TOKEN": TOKEN}
-        variables |= self._mariadb() if engine == "mariadb" else self._sqlite()
+        variables |= {"sqlite": self._sqlite, "mariadb": self._mariadb, "galera": self._galera}[engine]()
         given = {name.lower(): value for name, value in variables.items() if name != "HOME"}
         self.settings = Settings.load(**{"mariadb_url": None, "vecna_sensitive_url": None} | given)
         with Database(self.settings) as database:
             database.migrate()
 
         env = {"PATH": os.environ["PATH"]} | variables
-        log = self.enter_context((self.folder / "log").open("ab"))
         hawkins = command("hawkins") if fenced else command("python", "-c", WITHOUT_FENCE)
         for host in ("one", "one", "two"):
-            self._add(
-                "worker", Member([*hawkins, "worker", "--queue", QUEUE], env | {"VINES_HOST": host}, log)
-            )
+            self._add("worker", [*hawkins, "worker", "--queue", QUEUE], env | {"VINES_HOST": host})
         ports = [free_port(), free_port()]
         for port in ports:
-            self._add("server", Member(command("vecna", "serve", "--port", port), env, log))
+            self._add("server", command("vecna", "serve", "--port", port), env)
         self.urls = [f"http://127.0.0.1:{port}" for port in ports]
 
-    def _add(self, role, member):
+    def violations(self):
+        yield from (
+            f"{m.process.args[1:]} ended by itself" for m in self.members if m.process.poll() is not None
+        )
+        if self._failovers:
+            yield from self._failovers.violations("hawkins")
+
+    def _add(self, role, argv, env):
+        member = Member(argv, env, self.folder / f"{role}-{len(self.members)}.out")
         self.callback(member.close)
         self.members.append(member)
         self.faults.setdefault(f"{role} killed", []).append((member, member.kill))
@@ -106,14 +131,24 @@ class Cluster(ExitStack):
 
     def _mariadb(self):
         server = self.enter_context(scratch_server("--max-connections=500"))
-        server.sql("CREATE DATABASE hawkins")
-        relay = self.enter_context(Relay(server.port))
 
         def restart(_chance):
             server.restart()
             time.sleep(2 * LEASE)
 
         self.faults["database restarted"] = [(server, restart)]
+        return self._through_relay(server)
+
+    def _galera(self):
+        galera = self.enter_context(galera_cluster(logs=self.folder))
+        self._failovers = self.enter_context(Failovers(galera, rest=2 * LEASE))
+        self.faults["writer killed"] = [(galera, self._failovers.kill_writer)]
+        self.faults["writer frozen"] = [(galera, self._failovers.freeze_writer)]
+        return self._through_relay(galera)
+
+    def _through_relay(self, server):
+        server.sql("CREATE DATABASE hawkins")
+        relay = self.enter_context(Relay(server.port))
         self.faults["connections cut"] = [(relay, lambda _: relay.cut_all())]
         self.faults["commit's reply lost"] = [(relay, lambda _: relay.lose_next_commit_reply())]
         return {"MARIADB_URL": f"mariadb://root@127.0.0.1:{relay.port}/hawkins", "MARIADB_SSL": "disabled"}

@@ -12,6 +12,7 @@ from tests.chaos.cluster import Cluster
 from tests.chaos.load import CLIENTS, Told
 from tests.support.processes import wait_until
 from vines import Ledger
+from vines.ledger import journal_of
 from vines.linear.outbox import backlog
 
 _PAUSE_SECONDS = 0.3
@@ -29,13 +30,15 @@ def storm(engine, folder, *, faults, seed, only=None, fenced=True, calm=_CALM_SE
     """The seed fixes the order of the faults. What they hit depends on timing too."""
     chance, told, stop = random.Random(seed), Told(), threading.Event()
     with Cluster(engine, folder, fenced=fenced) as cluster, Ledger.open(settings=cluster.settings) as ledger:
+        kinds = only or sorted(cluster.faults)
+        assert cluster.faults.keys() >= set(kinds), f"the faults of {engine} are {sorted(cluster.faults)}"
         with ThreadPoolExecutor(len(CLIENTS)) as pool:
             clients = [
                 pool.submit(c, cluster, ledger, told, random.Random(chance.random()), stop) for c in CLIENTS
             ]
             try:
                 wait_until(lambda: told.finished and told.fragments, timeout=120)
-                caused = _strike(cluster, chance, faults, only or sorted(cluster.faults))
+                caused = _strike(cluster, chance, faults, kinds)
             finally:
                 stop.set()
         for client in clients:
@@ -49,18 +52,19 @@ def storm(engine, folder, *, faults, seed, only=None, fenced=True, calm=_CALM_SE
                 if "No space left" in run.reason or "I/O error" in run.reason:
                     ledger.retry(run.id)
         deadline = time.monotonic() + calm
-        while (ledger.unfinished() or backlog(ledger.database).pending) and time.monotonic() < deadline:
+        while (
+            ledger.unfinished() or backlog(journal_of(ledger).database).pending
+        ) and time.monotonic() < deadline:
             time.sleep(0.5)
 
         def sql(query):
-            return ledger.database.read(lambda c: [tuple(row) for row in c.exec_driver_sql(query)])
+            return journal_of(ledger).database.read(
+                lambda c: [tuple(row) for row in c.exec_driver_sql(query)]
+            )
 
         found = list(checker.violations(sql, told, (folder / "trace").read_text(), cluster.linear))
-        found += [
-            f"{m.process.args[1:]} ended by itself" for m in cluster.members if m.process.poll() is not None
-        ]
-    if "Traceback" in (folder / "log").read_text():
-        found.append(f"a process printed a traceback: see {folder / 'log'}")
+        found += cluster.violations()
+    found += [f"{log} holds a traceback" for log in folder.glob("*.out") if "Traceback" in log.read_text()]
     return Verdict(caused, told, found)
 
 

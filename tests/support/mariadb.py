@@ -21,6 +21,11 @@ PREDECESSOR_DUMP = Path(__file__).parents[1] / "data" / "predecessor.sql"
 SEARCH_PATH = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
 
 
+def program(name):
+    """Its path, or None. To test another build of MariaDB, put its folder first on the PATH."""
+    return shutil.which(name, path=SEARCH_PATH)
+
+
 def unavailable(reason):
     """Skip, unless HAWKINS_TEST_REQUIRE_ALL says that this machine must have everything."""
     (pytest.fail if os.environ.get("HAWKINS_TEST_REQUIRE_ALL") else pytest.skip)(reason)
@@ -74,27 +79,29 @@ class Server:
 class ScratchServer(Server):
     """A `mariadbd` of our own on loopback, which a test may kill, freeze and start again."""
 
-    def __init__(self, folder, options):
+    def __init__(self, folder, options, account=None):
         super().__init__("127.0.0.1", free_port(), "root")
-        self.socket = folder / "socket"
-        self._common = ["--no-defaults", f"--datadir={folder / 'data'}", f"--user={getpass.getuser()}"]
-        self._common += ["--innodb-log-file-size=16M", f"--tmpdir={folder}"]
-        self._options = [f"--log-error={folder / 'log'}", "--innodb-snapshot-isolation=ON", *options]
-        install = shutil.which("mariadb-install-db", path=SEARCH_PATH)
+        self.socket, self.log = folder / "socket", folder / "log.err"
+        self.process = None
+        self._common = ["--no-defaults", f"--datadir={folder / 'data'}", f"--tmpdir={folder}"]
+        self._common += ["--innodb-log-file-size=16M", f"--user={account or getpass.getuser()}"]
+        self._options = [f"--log-error={self.log}", "--innodb-snapshot-isolation=ON", *options]
+        install = program("mariadb-install-db")
         subprocess.run(
             [install, *self._common, "--auth-root-authentication-method=normal", "--skip-test-db"],
             check=True,
             capture_output=True,
         )
 
-    def start(self):
+    def _argv(self, *extra):
         listen = ["--bind-address=127.0.0.1", f"--port={self.port}", f"--socket={self.socket}"]
+        return [program("mariadbd"), *self._common, *listen, *self._options, *extra]
+
+    def start(self, *extra):
         self.process = subprocess.Popen(
-            [shutil.which("mariadbd", path=SEARCH_PATH), *self._common, *listen, *self._options],
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
+            self._argv(*extra), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         )
-        wait_until(self._answers, timeout=60)
+        wait_until(self._answers, timeout=120)
 
     def _answers(self):
         assert self.process.poll() is None, "mariadbd ended as it started"
@@ -104,8 +111,9 @@ class ScratchServer(Server):
             return False
 
     def kill(self):
-        self.process.kill()
-        self.process.wait()
+        if self.process:
+            self.process.kill()
+            self.process.wait()
 
     def restart(self):
         self.kill()
@@ -122,14 +130,19 @@ class ScratchServer(Server):
             self.process.send_signal(signal.SIGCONT)
 
 
-@contextmanager
-def scratch_server(*options, on_disk=False):
-    """A running scratch server. Its files are in memory, where there is room, unless `on_disk`."""
-    if not shutil.which("mariadbd", path=SEARCH_PATH):
-        unavailable("this test starts its own MariaDB server: install mariadb-server")
+def scratch_folder(*, on_disk=False):
+    """In memory, where there is room, unless `on_disk`."""
     memory = Path("/dev/shm")
     roomy = not on_disk and memory.is_dir() and shutil.disk_usage(memory).free > 2**31
-    with tempfile.TemporaryDirectory(prefix="mariadb-", dir=memory if roomy else None) as folder:
+    return tempfile.TemporaryDirectory(prefix="mariadb-", dir=memory if roomy else None)
+
+
+@contextmanager
+def scratch_server(*options, on_disk=False):
+    """A running scratch server."""
+    if not program("mariadbd"):
+        unavailable("this test starts its own MariaDB server: install mariadb-server")
+    with scratch_folder(on_disk=on_disk) as folder:
         server = ScratchServer(Path(folder), options)
         try:
             server.start()
@@ -143,7 +156,7 @@ def any_server():
     if url := os.environ.get("HAWKINS_TEST_MARIADB_URL"):
         address = Address.parse(url)
         yield Server(address.host, address.port, address.user, address.password or "")
-    elif shutil.which("mariadbd", path=SEARCH_PATH):
+    elif program("mariadbd"):
         # A zone far from UTC, so that a time that depends on it fails a test.
         with scratch_server("--default-time-zone=+09:30", "--max-connections=500") as server:
             yield server
