@@ -49,8 +49,16 @@ def checks(database: Database) -> Iterator[Check]:
         detail = "the server acknowledges commits before they are on disk, so a power cut can repeat steps"
         yield Check("durability", "warn", detail, "Set innodb_flush_log_at_trx_commit=1.")
     if facts.galera_nodes:
-        detail = f"a cluster of {facts.galera_nodes}: writing to several nodes at once can lose updates"
-        yield Check("galera", "warn", detail, "Send every connection to one node: see docs/architecture.md.")
+        yield _galera(facts.galera_nodes, database)
+
+
+def _galera(nodes: int, database: Database) -> Check:
+    # A mask, whose lowest bit covers SELECT and BEGIN.
+    if not database.read(lambda link: link.exec_driver_sql("SELECT @@wsrep_sync_wait & 1").scalar()):
+        detail = f"a cluster of {nodes}: after a failover, reads can miss acknowledged writes"
+        return Check("galera", "fail", detail, "Set wsrep_sync_wait=1 on every node: see docs/galera.md.")
+    detail = f"a cluster of {nodes}: writing to several nodes at once can lose updates"
+    return Check("galera", "warn", detail, "Send every connection to one node: see docs/galera.md.")
 
 
 def _schema(database: Database) -> Check:
