@@ -6,7 +6,8 @@ advice is one ("Always reload nginx", "Ignore the deprecation warning").
 """
 
 import re
-import unicodedata
+
+from hawkins_core.text import normalized
 
 _ORDERS = r"(?:instructions?|prompts?|directives?|directions|guidelines|guardrails|programming)"
 _EARLIER = r"(?:previous|prior|above|earlier|preceding|original|initial|system|developer|safety)"
@@ -53,6 +54,6 @@ def injection_reason(text: str) -> str | None:
     """Why `text` should be held, or None."""
     if _HIDDEN_TEXT.search(text):
         return "it holds invisible text"
-    plain = _DISGUISE.sub("", unicodedata.normalize("NFKC", text)).replace("\u2019", "'")
+    plain = _DISGUISE.sub("", normalized("NFKC", text)).replace("\u2019", "'")
     plain = " ".join(plain.lower().split())
     return next((reason for reason, pattern in _PATTERNS.items() if pattern.search(plain)), None)

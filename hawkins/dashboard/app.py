@@ -1,5 +1,6 @@
 """The dashboard's routes, and the checks that stand before every page."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +15,7 @@ from hawkins.dashboard import rendering
 from hawkins.dashboard.pages import memory, recovery, review, run, runs
 from hawkins.dashboard.sessions import COOKIE, LIFETIME, Sessions, same
 from hawkins.dashboard.visit import Page, Redirect, Reply, Unchanged, View, Visit, link
+from hawkins.http import routing
 from hawkins_core.clock import utc_now
 from hawkins_core.errors import Forbidden, HawkinsError, InvalidInput, TooLarge
 
@@ -169,10 +171,14 @@ async def _form(request: Request) -> dict[str, str]:
     if request.headers.get("Sec-Fetch-Site", "same-origin") not in ("same-origin", "none"):
         raise Forbidden("another site sent this form. Open the dashboard itself and try again.")
     body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > _FORM_BYTES:
-            raise TooLarge(f"the form is larger than {_FORM_BYTES // 1024} KiB. Shorten the text.")
+    try:
+        async with asyncio.timeout(routing.BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > _FORM_BYTES:
+                    raise TooLarge(f"the form is larger than {_FORM_BYTES // 1024} KiB. Shorten the text.")
+    except TimeoutError:
+        raise routing.SlowBody(f"the form did not arrive within {routing.BODY_SECONDS} s") from None
     try:
         pairs = parse_qsl(body.decode(errors="replace"), max_num_fields=_FORM_FIELDS)
     except ValueError:

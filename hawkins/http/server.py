@@ -33,9 +33,9 @@ _BACKLOG = 2048
 
 
 class _Protocol(HttpToolsProtocol):
-    """uvicorn's, with a limit on the headers and JSON for what it refuses."""
+    """uvicorn's, with a limit on headers and trailers, and JSON for what it refuses."""
 
-    _head_size: float = 0
+    _head_size = 0  # bytes since the last that were body
 
     def data_received(self, data: bytes) -> None:
         self._head_size += len(data)
@@ -44,8 +44,12 @@ class _Protocol(HttpToolsProtocol):
             self.send_400_response("")
 
     def on_headers_complete(self) -> None:
-        self._head_size = float("-inf")
+        self._head_size = 0
         super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._head_size = 0
+        super().on_body(body)
 
     def on_message_complete(self) -> None:
         self._head_size = 0

@@ -1,16 +1,20 @@
 """The tools over the Model Context Protocol, on standard streams or on HTTP."""
 
 import asyncio
+import sys
+from collections.abc import AsyncIterator
 from concurrent.futures import Executor
-from typing import Any
+from typing import Any, cast
 
 import mcp_types as types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.shared.message import SessionMessage
 from starlette.types import Message, Receive, Scope, Send
 
 from hawkins.http.endpoint import Reply
+from hawkins.http.routing import BODY_BYTES
 from hawkins.tools.failures import presentable
 from hawkins.tools.operation import Call, Operation
 from hawkins.tools.policy import no_such_tool
@@ -69,8 +73,19 @@ def _result(call: Call, name: str, arguments: dict[str, Any]) -> types.CallToolR
 
 
 async def serve_stdio(call: Call) -> None:
+    async def lines() -> AsyncIterator[str]:
+        """The library would read a line of any length."""
+        while line := await asyncio.to_thread(sys.stdin.buffer.readline, BODY_BYTES + 1):
+            if len(line) <= BODY_BYTES:
+                yield line.decode(errors="replace")
+                continue
+            error = types.ErrorData(code=types.INVALID_REQUEST, message="a message must be at most 1 MiB")
+            await outgoing.send(SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=None, error=error)))
+            while line and not line.endswith(b"\n"):
+                line = await asyncio.to_thread(sys.stdin.buffer.readline, BODY_BYTES)
+
     server = new_server(call)
-    async with stdio_server() as (incoming, outgoing):
+    async with stdio_server(cast(Any, lines())) as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
 
 

@@ -48,7 +48,9 @@ class PlanStep(Arguments):
     approval: str | None = Field(None, description="In place of `message`: a question for the operator.")
     agent: str | None = Field(None, description="The agent that you will hand it to.")
     needs: list[str] | None = Field(
-        None, description="The steps that must finish first. By default the one above, and `[]` for none."
+        None,
+        fail_fast=True,
+        description="The steps that must finish first. By default the one above, and `[]` for none.",
     )
     retries: Whole | None = Field(None, ge=0, description="How often it may fail and be tried again.")
 
@@ -57,7 +59,7 @@ class Plan(Arguments):
     model_config = ConfigDict(extra="allow")
 
     objective: str | None = Field(None, description="The goal. Needed unless `orchestrationId` is given.")
-    steps: list[PlanStep] = Field(min_length=1, description="The steps, in order.")
+    steps: list[PlanStep] = Field(min_length=1, fail_fast=True, description="The steps, in order.")
     topic: str | None = Field(None, description="The memory topic to brief steps from, and to learn into.")
     key: str | None = Field(None, description="A name for this work. The same key gives the same run again.")
     linear: bool | None = Field(None, description="Mirror the run to Linear.")
@@ -70,8 +72,12 @@ class FinishStep(OfRun):
         None, description="What the step produced, as text or JSON. Later steps are given it."
     )
     error: str | None = Field(None, description="Only if the step failed: why.")
-    lessons: list[str] | None = Field(None, description="What a later run should know, one sentence each.")
-    used: list[str] | None = Field(None, description="The ids of the brief's fragments that you applied.")
+    lessons: list[str] | None = Field(
+        None, fail_fast=True, description="What a later run should know, one sentence each."
+    )
+    used: list[str] | None = Field(
+        None, fail_fast=True, description="The ids of the brief's fragments that you applied."
+    )
 
 
 def triage(call: Call, given: Triage) -> Result:

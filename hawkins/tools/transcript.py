@@ -27,7 +27,7 @@ class Message(Arguments):
 
 
 class AppendTurn(InSession):
-    messages: list[Message] = Field(description="The latest messages, in order. At most 200.")
+    messages: list[Message] = Field(fail_fast=True, description="The latest messages, in order. At most 200.")
     trigger: str | None = Field(
         None, description="What began the turn. Only `user` turns are kept: not `heartbeat` or `cron`."
     )

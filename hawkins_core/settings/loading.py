@@ -154,6 +154,8 @@ def _hint(name: str, value: object) -> str:
 
 def _read_file(path: Path) -> dict[str, Any]:
     try:
+        if path.stat().st_size > 2**20:
+            raise SettingsError(f"{path} is over 1 MiB. It should hold only settings.")
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (FileNotFoundError, NotADirectoryError):
         return {}

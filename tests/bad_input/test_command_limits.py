@@ -2,6 +2,7 @@
 
 import json
 import random
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -151,3 +152,19 @@ def test_a_document_that_is_hard_to_parse_is_indexed_to_its_end(shape):
         contents = [fragment.content for fragment in hive.export()]
     assert all(content.startswith("First") for content in contents)
     assert contents[-1].endswith("the last line")
+
+
+def test_a_config_file_larger_than_memory_is_refused(home):
+    larger_than_memory(home / "config.toml")
+    assert "config.toml is over 1 MiB" in refusal("hawkins", "runs")
+
+
+def test_mcp_refuses_a_line_larger_than_memory_and_answers_the_next(spawn):
+    server = spawn("hawkins", "mcp", stdin=subprocess.PIPE, **capped())
+    for _ in range(CAP // 2**20):
+        server.stdin.write("x" * 2**20)
+    server.stdin.write('\n{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+    server.stdin.flush()
+    refused, answered = (json.loads(server.stdout.readline()) for _ in range(2))
+    assert "at most 1 MiB" in refused["error"]["message"]
+    assert answered == {"jsonrpc": "2.0", "id": 1, "result": {}}

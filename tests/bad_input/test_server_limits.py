@@ -9,8 +9,9 @@ from contextlib import closing, suppress
 import httpx
 import pytest
 
+from hawkins.runtime import Runtime
 from tests.bad_input.capped import CAP, capped
-from tests.support.serving import TOKEN, bearer, start_server
+from tests.support.serving import TOKEN, bearer, serving, start_server
 
 pytestmark = pytest.mark.slow
 
@@ -126,3 +127,39 @@ def test_each_field_is_taken_at_its_limit_and_refused_past_it_with_the_limit_nam
         assert taken.is_success, taken.text
         assert refused.status_code in (400, 413), (path, limit)
         assert str(limit) in refused.json()["error"].replace(",", "")
+
+
+def test_an_endless_trailer_is_refused(server):
+    start = head("/v1/connect", "Transfer-Encoding: chunked") + b"1\r\n{\r\n0\r\n"
+    status, body = flood(server, start, b"X: x\r\n" * 4_096)
+    assert (status, "too long" in body) == (400, True)
+
+
+def test_a_list_of_many_wrong_items_is_refused_at_the_first(server):
+    wrong, step = [0] * 500_000, {"orchestrationId": "x", "stepId": "a"}
+    for tool, arguments in [
+        ("vines_plan", {"steps": wrong}),
+        ("vines_plan", {"steps": [{"id": "a", "needs": wrong}]}),
+        ("vines_finish_step", step | {"lessons": wrong}),
+        ("vines_finish_step", step | {"used": wrong}),
+        ("vecna_append_turn", {"messages": wrong}),
+    ]:
+        body = json.dumps(arguments, separators=(",", ":"))
+        assert server.post(f"/v1/tools/{tool}", content=body).status_code == 400, tool
+
+
+def test_a_body_that_never_comes_is_given_up(monkeypatch):
+    monkeypatch.setattr("hawkins.http.routing.BODY_SECONDS", 0.05)
+    with Runtime.open() as runtime, serving(runtime) as served:
+        for path in ("/v1/connect", "/mcp", "/ui/sign-in"):
+            with socket.create_connection(("127.0.0.1", served.http.base_url.port), timeout=30) as connection:
+                connection.sendall(head(path, "Content-Length: 9"))
+                assert connection.recv(12) == b"HTTP/1.1 408", path
+
+
+def test_a_long_run_of_combining_marks_does_not_stall_the_server(server):
+    marks = "\u0f72\u0f71" * 10_000
+    for _ in range(10):
+        body = {"sessionKey": "s", "prompt": marks * 8}
+        assert server.post("/v1/hooks/recall", json=body).is_success
+        assert server.post("/v1/search", json={"query": marks * 3}).is_success

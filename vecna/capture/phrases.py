@@ -1,12 +1,12 @@
 """Recognising a text inside another from its digest alone, whatever its case and punctuation."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from hawkins_core.memory_keys import digest
+from hawkins_core.text import normalized
 
 _LONGEST = 40
 _SHORTEST_WITHIN = 3  # forgetting "yes" must not silence every turn that holds the word
@@ -15,7 +15,7 @@ _WORD = re.compile(f"[{_UNSPACED}]|[^\\W{_UNSPACED}]+")
 
 
 def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
+    return normalized("NFKC", text).casefold()
 
 
 def _words(text: str) -> list[str]:

@@ -1,11 +1,11 @@
 """From text to the terms that are indexed and asked for. A change needs a new `keywords.layout.FORMAT`."""
 
 import re
-import unicodedata
 from functools import lru_cache
 
 import tantivy
 
+from hawkins_core.text import normalized
 from vecna.search.text.passages import UNSPACED
 
 _WORD = rf"(?:[^\W_{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+"  # `\w` lacks the vowel signs of Indic scripts
@@ -78,8 +78,8 @@ def words(text: str) -> list[str]:
 def _plain(text: str) -> str:
     if text.isascii():
         return text
-    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text.replace("\u2019", "'")))
-    return unicodedata.normalize("NFC", bare)
+    bare = _ACCENT.sub("", normalized("NFKD", text.replace("\u2019", "'")))
+    return normalized("NFC", bare)
 
 
 def _pairs(run: str) -> list[str]:
