@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from hawkins_core.clock import format_time, utc_now
 from hawkins_core.db import Database
+from hawkins_core.db.prepared import Prepared
 from hawkins_core.db.tables.tokens import tokens
 from hawkins_core.errors import InvalidInput, NotFound
 from hawkins_core.token_file import PREFIX, new_token
@@ -18,8 +19,10 @@ _AGENT_LENGTH = 64
 _FIELDS = sa.select(
     tokens.c.token_id, tokens.c.agent, tokens.c.read_only, tokens.c.created_at, tokens.c.revoked_at
 ).order_by(tokens.c.created_at)
-_HOLDER = sa.select(tokens.c.agent, tokens.c.read_only).where(
-    tokens.c.digest == sa.bindparam("digest"), tokens.c.revoked_at.is_(None)
+_HOLDER = Prepared(
+    sa.select(tokens.c.agent, tokens.c.read_only).where(
+        tokens.c.digest == sa.bindparam("digest"), tokens.c.revoked_at.is_(None)
+    )
 )
 
 
@@ -112,5 +115,6 @@ class Tokens:
         if not token.startswith(PREFIX):
             return None
         values = {"digest": _digest(token)}
-        row = self._database.read(lambda connection: connection.execute(_HOLDER, values).first())
-        return Caller(row.agent, row.read_only, by_operator_token=False) if row else None
+        for agent, read_only in self._database.read(lambda connection: _HOLDER.rows(connection, values)):
+            return Caller(agent, bool(read_only), by_operator_token=False)
+        return None

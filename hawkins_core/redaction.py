@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from functools import cache
 
 _SHORTEST_KNOWN = 6  # a configured password such as "root" would take ordinary words with it
+# No rule can match without one of these, and most text has none.
+_CLUE = re.compile(r"\S{16}|://|(?i:pass|secret|token|key)", re.ASCII)
 _START = r"(?<![A-Za-z0-9])"
 _TOKENS = {
     "hawkins-token": r"hwk_[\w-]{20,}",
@@ -67,7 +69,7 @@ def redact(text: str, known: Iterable[str] = ()) -> Redacted:
         if len(value) >= _SHORTEST_KNOWN and value in text:
             text = text.replace(value, "[REDACTED:configured-secret]")
             kinds.append("configured-secret")
-    for rule in _rules():
+    for rule in _rules() if _CLUE.search(text) else ():
         pieces, position = [], 0
         for match in rule.pattern.finditer(text):
             if rule.confirms(match["secret"]):

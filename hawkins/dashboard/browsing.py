@@ -63,7 +63,7 @@ def topic(databases: Sequence[Database], name: str, now: datetime) -> Topic | No
 
 def in_topic(databases: Sequence[Database], name: str, after: str | None, now: datetime) -> Batch[Fragment]:
     """The most important first, and then the newest."""
-    statement = sa.select(*rows.COLUMNS).select_from(_SHELVED).where(_ON_SHELF, _unexpired(now))
+    statement = sa.select(rows.PACKED).select_from(_SHELVED).where(_ON_SHELF, _unexpired(now))
     if after:
         importance, created_at, number = _position(after)
         older = (shelves.c.created_at < created_at) | (
@@ -72,7 +72,7 @@ def in_topic(databases: Sequence[Database], name: str, after: str | None, now: d
         lower = shelves.c.importance < importance
         statement = statement.where(shelves.c.importance <= importance, lower | older)
     found = _read(databases, statement.order_by(*_BEST_FIRST).limit(PAGE_SIZE + 1), shelf=_shelf(name))
-    return Batch.of(sorted(map(rows.to_fragment, found), key=_key, reverse=True), _cursor)
+    return Batch.of(sorted((rows.unpack(row.packed) for row in found), key=_key, reverse=True), _cursor)
 
 
 def held(databases: Sequence[Database], after: str | None, now: datetime) -> Batch[Fragment]:
@@ -82,10 +82,10 @@ def held(databases: Sequence[Database], after: str | None, now: datetime) -> Bat
     cursors: dict[str, str] = {}
     for place, database in list(enumerate(databases))[start:]:
         follows = hive.c.number > (number if place == start else 0)
-        statement = sa.select(*rows.COLUMNS).where(hive.c.state == "held", _unexpired(now), follows)
+        statement = sa.select(rows.PACKED).where(hive.c.state == "held", _unexpired(now), follows)
         for row in _read([database], statement.order_by(hive.c.number).limit(PAGE_SIZE + 1)):
-            found.append(rows.to_fragment(row))
-            cursors[row.fragment_id] = f"{place}.{row.number}"
+            found.append(fragment := rows.unpack(row.packed))
+            cursors[fragment.fragment_id] = f"{place}.{fragment.number}"
     return Batch.of(found, lambda fragment: cursors[fragment.fragment_id])
 
 

@@ -7,7 +7,7 @@ function must therefore do nothing but talk to the database: no network call, su
 import random
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -17,6 +17,7 @@ from sqlalchemy.exc import DBAPIError
 from hawkins_core.db import schema
 from hawkins_core.db.failures import is_lock_conflict, translate
 from hawkins_core.db.mariadb import MariaDb
+from hawkins_core.db.prepared import roll_back, send
 from hawkins_core.db.sqlite import Sqlite
 from hawkins_core.errors import DatabaseError, SettingsError
 from hawkins_core.predecessor import refuse_empty_start
@@ -119,12 +120,13 @@ class Database:
             afterwards.clear()
             connection.info[_AFTERWARDS] = afterwards
             with self.backend.writing():
-                connection.exec_driver_sql(self.backend.begin)
+                # Otherwise BEGIN goes alone, so that a stale connection is found before anything is in doubt.
+                send(connection, self.backend.begin, defer=repeatable)
                 try:
                     result = work(connection)
                     self._commit(connection, repeatable)
                 except BaseException:
-                    _roll_back(connection)
+                    roll_back(connection)
                     raise
                 return result
 
@@ -135,7 +137,7 @@ class Database:
 
     def _commit(self, connection: sa.Connection, repeatable: bool) -> None:
         try:
-            connection.exec_driver_sql("COMMIT")
+            send(connection, "COMMIT")
         except DBAPIError as error:
             if error.connection_invalidated and not repeatable:
                 raise DatabaseError(
@@ -198,13 +200,6 @@ class Database:
 def after_commit(connection: sa.Connection, action: Callable[[], object]) -> None:
     """Within `Database.write`: run `action` once the transaction has committed, if this process lives."""
     connection.info[_AFTERWARDS].append(action)
-
-
-def _roll_back(connection: sa.Connection) -> None:
-    if connection.invalidated:
-        return
-    with suppress(DBAPIError):  # SQLite may have rolled back already; a lost connection needs nothing
-        connection.exec_driver_sql("ROLLBACK")
 
 
 def _backend(settings: Settings, url: str | None) -> Sqlite | MariaDb:

@@ -7,7 +7,8 @@ from sqlalchemy.exc import DBAPIError
 from hawkins_core.errors import DatabaseError
 
 _LOCK_CONFLICTS = {1020, 1205, 1213}
-CONNECTION_LOST = {1047, 1053, 1927, 2002, 2003, 2006, 2013, 2026, 2055, 4031}
+# 1047 and 1180 are Galera's: the node is not ready, or lost its quorum during a commit.
+CONNECTION_LOST = {1047, 1053, 1180, 1927, 2002, 2003, 2006, 2013, 2026, 2055, 4031}
 
 _RESTART = "the connection failed or timed out. Check that the server is running"
 _GRANT = "the account lacks a privilege. See 'The MariaDB account' in INSTALL.md"

@@ -44,6 +44,10 @@ class MariaDb:
         @sa.event.listens_for(engine, "do_connect")
         def connect(dialect: sa.Dialect, _record: object, _args: object, given: dict[str, Any]) -> Any:
             arguments = given | self._arguments(timeout)
+            if not self._connector:
+                from hawkins_core.db.pipeline import pipelined
+
+                arguments = pipelined(arguments)
             connection = self._tls.connect(dialect.loaded_dbapi, arguments)
             self._prepare(connection)
             return connection

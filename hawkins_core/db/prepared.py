@@ -1,11 +1,11 @@
-"""Statements that run for every durable step, sent straight to the driver.
+"""Statements that run for every step, write or recall, sent straight to the driver.
 
-SQLAlchemy still writes the SQL and converts the values. What is skipped is its work around each execution,
-which costs several times what SQLite does.
+SQLAlchemy still writes the SQL and converts the values that go in. What is skipped is its work around each
+execution, which costs several times what SQLite does. Values that come out are not converted.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,57 +14,114 @@ from sqlalchemy.exc import DBAPIError
 
 from hawkins_core.db.failures import CONNECTION_LOST, error_number
 
+Values = Mapping[str, Any]
+
 
 @dataclass(frozen=True)
 class _Compiled:
     sql: str
-    positional: bool
+    names: Sequence[str] | None
+    """For a driver that takes its values by name."""
     parameters: Sequence[tuple[str, Any, Callable[[Any], Any] | None]]
     """Each one's name, its value unless one is given, and its conversion."""
 
+    def arguments(self, values: Values) -> Any:
+        given = [
+            convert(values.get(name, fixed)) if convert else values.get(name, fixed)
+            for name, fixed, convert in self.parameters
+        ]
+        return given if self.names is None else dict(zip(self.names, given, strict=True))
+
 
 class Prepared:
-    def __init__(self, statement: sa.Insert | sa.Update | sa.Select[Any]) -> None:
+    def __init__(self, statement: sa.Insert | sa.Update | sa.SelectBase) -> None:
         self._statement = statement.inline() if isinstance(statement, sa.Insert) else statement
         self._compiled: dict[tuple[str, ...], _Compiled] = {}
 
-    def run(self, connection: sa.Connection, values: Mapping[str, Any]) -> Any:
-        """The number of rows that a write matched. A query gives its first value, unconverted, or None."""
-        dialect = connection.dialect
+    def run(self, connection: sa.Connection, values: Values) -> int:
+        """The number of rows that a write matched."""
+        with _cursor(connection) as cursor:
+            return int(self._execute(cursor, connection.dialect, values).rowcount)
+
+    def insert(self, connection: sa.Connection, values: Values) -> int:
+        """The new row's serial number."""
+        with _cursor(connection) as cursor:
+            return int(self._execute(cursor, connection.dialect, values).lastrowid)
+
+    def rows(self, connection: sa.Connection, values: Values) -> Sequence[Sequence[Any]]:
+        with _cursor(connection) as cursor:
+            found: Sequence[Sequence[Any]] = self._execute(cursor, connection.dialect, values).fetchall()
+            return found
+
+    def defer(self, connection: sa.Connection, *each: Values) -> None:
+        """Within a transaction, a write that may wait for the next statement. Its failure undoes it all."""
+        compiled = self._for(connection.dialect, each[0])
+        with _cursor(connection) as cursor, _deferring(cursor):
+            if len(each) == 1:
+                cursor.execute(compiled.sql, compiled.arguments(each[0]))
+            else:
+                cursor.executemany(compiled.sql, list(map(compiled.arguments, each)))
+
+    def _execute(self, cursor: Any, dialect: sa.Dialect, values: Values) -> Any:
+        compiled = self._for(dialect, values)
+        cursor.execute(compiled.sql, compiled.arguments(values))
+        return cursor
+
+    def _for(self, dialect: sa.Dialect, values: Values) -> _Compiled:
         key = (dialect.driver, *values)
         if not (compiled := self._compiled.get(key)):
             compiled = self._compiled[key] = self._compile(dialect, list(values))
-        given = [
-            convert(values.get(name, fixed)) if convert else values.get(name, fixed)
-            for name, fixed, convert in compiled.parameters
-        ]
-        names = (name for name, _, _ in compiled.parameters)
-        try:
-            with closing(connection.connection.cursor()) as cursor:
-                cursor.execute(
-                    compiled.sql, given if compiled.positional else dict(zip(names, given, strict=True))
-                )
-                if not isinstance(self._statement, sa.Select):
-                    return cursor.rowcount
-                return next((row[0] for row in cursor.fetchall()), None)
-        except dialect.loaded_dbapi.Error as error:
-            lost = error_number(error) in CONNECTION_LOST or dialect.is_disconnect(error, None, None)
-            if lost:
-                connection.invalidate()
-            raise DBAPIError.instance(
-                None, None, error, dialect.loaded_dbapi.Error, connection_invalidated=lost
-            ) from None
-        except BaseException:
-            connection.invalidate()  # Ctrl-C may leave a reply unread, which the next statement would get
-            raise
+        return compiled
 
     def _compile(self, dialect: sa.Dialect, names: list[str]) -> _Compiled:
         compiled = self._statement.compile(dialect=dialect, column_keys=names)
         binds = {name: bind for bind, name in compiled.bind_names.items()}
         if missing := [name for name, bind in binds.items() if bind.required and name not in names]:
             raise TypeError(f"no value for {missing}")
+        order = list(compiled.positiontup or binds)
         parameters = [
             (name, binds[name].value, binds[name].type.dialect_impl(dialect).bind_processor(dialect))
-            for name in compiled.positiontup or binds
+            for name in order
         ]
-        return _Compiled(compiled.string, compiled.positional, parameters)
+        return _Compiled(compiled.string, None if compiled.positional else order, parameters)
+
+
+def send(connection: sa.Connection, sql: str, *, defer: bool = False) -> None:
+    """A statement with no values and no result."""
+    with _cursor(connection) as cursor, _deferring(cursor) if defer else nullcontext():
+        cursor.execute(sql)
+
+
+def roll_back(connection: sa.Connection) -> None:
+    if connection.invalidated:
+        return
+    # SQLite may have rolled back already, and a lost connection needs nothing.
+    with suppress(DBAPIError), _cursor(connection) as cursor:
+        if hasattr(cursor, "discard_waiting"):
+            cursor.discard_waiting()
+        cursor.execute("ROLLBACK")
+
+
+def _deferring(cursor: Any) -> Any:
+    """Only `pipeline.Cursor` can. Any other sends at once."""
+    return getattr(cursor, "deferring", nullcontext)()
+
+
+@contextmanager
+def _cursor(connection: sa.Connection) -> Iterator[Any]:
+    """The driver's, with its errors as SQLAlchemy would raise them."""
+    dialect, pooled = connection.dialect, connection.connection
+    try:
+        cursor = pooled.cursor()
+        yield cursor
+        cursor.close()
+    except dialect.loaded_dbapi.Error as error:
+        lost = error_number(error) in CONNECTION_LOST or dialect.is_disconnect(error, None, None)
+        if lost:
+            connection.invalidate()
+        raise DBAPIError.instance(
+            None, None, error, dialect.loaded_dbapi.Error, connection_invalidated=lost
+        ) from None
+    except BaseException:
+        connection.invalidate()  # Ctrl-C may leave a reply unread, which the next statement would get
+        raise

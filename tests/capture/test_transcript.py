@@ -52,7 +52,7 @@ def test_turns_expire_and_their_facts_stay(hive, open_hive):
     later = open_hive(days_later=31)
     assert [each.content for each in later.search("db2")] == ["staging is db2"]
     assert later.prune() == 2
-    assert "Understood" not in every_row(later.database)
+    assert "Understood" not in every_row(view_of(later).database)
 
 
 def test_a_secret_reaches_no_table_and_a_commit_hash_survives(hive):

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from hawkins_core import db
 from hawkins_core.clock import utc_now
 from hawkins_core.db import Database
+from hawkins_core.db.prepared import Prepared
 from hawkins_core.db.types import TABLE_OPTIONS, UtcTime
 from hawkins_core.errors import DatabaseError, SettingsError
 
@@ -45,6 +46,53 @@ def test_an_exception_undoes_the_whole_transaction(database):
         database.write(work)
     database.write(lambda c: bump(c, "b"))
     assert values(database) == {"b": 1}
+
+
+class TestDeferredWrites:
+    add = Prepared(counters.insert())
+
+    def test_later_statements_see_them_and_the_commit_stores_them(self, database):
+        names = ["a;'", "%s \\", "🔥"]
+
+        def work(connection):
+            self.add.defer(connection, *({"name": name, "value": 1} for name in names))
+            assert connection.scalar(sa.select(sa.func.count()).select_from(counters)) == 3
+            self.add.defer(connection, {"name": "last", "value": 1})
+
+        database.write(work, repeatable=True)
+        assert values(database).keys() == {*names, "last"}
+
+    def test_an_exception_leaves_none_behind_for_the_next_transaction(self, database):
+        def work(connection):
+            self.add.defer(connection, {"name": "a", "value": 1})
+            raise KeyError
+
+        with pytest.raises(KeyError):
+            database.write(work, repeatable=True)
+        database.write(lambda c: bump(c, "b"))
+        assert values(database) == {"b": 1}
+
+    @pytest.mark.parametrize(
+        "then", [lambda c: None, lambda c: db.insert_new(c, counters, {"name": "c", "value": 1})]
+    )
+    def test_one_that_fails_undoes_everything_and_passes_for_no_other_duplicate(self, database, then):
+        def work(connection):
+            bump(connection, "a")
+            self.add.defer(connection, {"name": "a", "value": 1})
+            then(connection)
+
+        with pytest.raises(DatabaseError):
+            database.write(work, repeatable=True)
+        database.write(lambda c: bump(c, "b"))
+        assert values(database) == {"b": 1}
+
+    def test_a_duplicate_after_them_is_still_the_callers_own(self, database):
+        def work(connection):
+            self.add.defer(connection, {"name": "a", "value": 1})
+            return db.insert_new(connection, counters, {"name": "a", "value": 2})
+
+        assert database.write(work, repeatable=True) is False
+        assert values(database) == {"a": 1}
 
 
 def test_keys_are_compared_exactly(database):

@@ -4,7 +4,7 @@ from hawkins_core.db import Database
 from hawkins_core.errors import Conflict
 from hawkins_core.settings import Settings
 from tests.support.memory import contents
-from vecna import Hive
+from vecna.hive import Hive, view_of
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def test_adoption_goes_on_after_a_kill(adopted, mariadb_server, empty_mariadb):
     mariadb_server.sql("DELETE FROM vecna_changes WHERE number > 10", empty_mariadb)
     mariadb_server.sql("DELETE FROM vecna_shelves WHERE number > 20", empty_mariadb)
     mariadb_server.sql("UPDATE hawkins_schema_version SET version_num = '0002'", empty_mariadb)
-    adopted.database.migrate()
+    view_of(adopted).database.migrate()
     assert adopted.recall("nginx-config") == before
 
 

@@ -1,8 +1,8 @@
 import pytest
-import sqlalchemy as sa
 
 from hawkins_core.errors import InvalidInput
 from tests.support.memory import at_once, contents, record, store
+from tests.support.statements import sent_statements
 from vecna import Connected, Hive
 
 
@@ -103,16 +103,27 @@ def test_a_contradiction_is_kept_and_shown_its_neighbour(embedded, first, second
     assert contents(embedded.recall("ops")) == [second, first]
 
 
-def test_connect_is_three_inserts_and_one_commit(database):
-    with Hive(database) as hive:
-        store(hive, "warm")
-        seen = []
-        sa.event.listen(
-            database.engine, "before_cursor_execute", lambda *args: seen.append(args[2].split()[0])
-        )
+def test_connect_is_one_read_three_inserts_and_one_commit(hive):
+    store(hive, "warm")
+    with sent_statements() as sent:
         store(hive, "measured")
-    assert seen[seen.index("BEGIN") : seen.index("COMMIT")] == ["BEGIN", "INSERT", "INSERT", "INSERT"]
-    assert seen.count("COMMIT") == 1
+    assert [sql.split()[0] for sql, _ in sent] == ["SELECT", "BEGIN", "INSERT", "INSERT", "INSERT", "COMMIT"]
+
+
+def test_similar_fragments_include_what_another_process_has_just_stored(hive, database):
+    store(hive, "warm")
+    with Hive(database) as other:
+        store(other, "Timeout is 30 s")
+    assert contents(hive.connect(topic="t", content="Timeout is 90 s", source_agent="a").similar) == [
+        "Timeout is 30 s"
+    ]
+
+
+def test_closer_fragments_that_are_hidden_do_not_crowd_out_a_similar_one(hive):
+    store(hive, "The gateway timeout is 30 s in staging")
+    hive.import_batch([record("The gateway timeout is 90 s", sourceAgent="hr", scope="private")] * 40)
+    connected = hive.connect(topic="t", content="The gateway timeout is 90 s", source_agent="web")
+    assert contents(connected.similar) == ["The gateway timeout is 30 s in staging"]
 
 
 def test_fields_at_their_limits_are_stored_whole(hive):

@@ -10,6 +10,7 @@ from hawkins_core import memory_keys
 from hawkins_core.db.tables.memory import shelves
 from hawkins_core.errors import InvalidInput
 from tests.support.memory import contents, record, store
+from tests.support.statements import sent_statements
 from vecna.hive import view_of
 from vecna.recall_text import recall_text
 from vecna.store.recall import decay_cutoff
@@ -63,17 +64,11 @@ def test_the_order_is_that_of_a_plain_sort(hive, clock, entries, ticket, limit):
         assert contents(memory.recall(topic, ticket=ticket, limit=limit)) == expected
 
 
-def recall_statement(memory, **options):
-    """The last statement that a recall sends, with its parameters."""
-    sent = []
-
-    def note(connection, cursor, statement, parameters, *_):
-        sent.append((statement, parameters))
-
-    sa.event.listen(memory.database.engine, "before_cursor_execute", note)
-    assert len(memory.recall("ops", limit=5, **options)) == 5
-    sa.event.remove(memory.database.engine, "before_cursor_execute", note)
-    return sent[-1]
+def recall_statements(memory, **options):
+    """What a recall asks of the shelves, with the parameters."""
+    with sent_statements() as sent:
+        assert len(memory.recall("ops", limit=5, **options)) == 5
+    return [each for each in sent if "vecna_shelves" in each[0]]
 
 
 def cost(connection, statement, parameters):
@@ -99,7 +94,7 @@ def test_cost_follows_the_limit_and_not_the_topic(hive, clock):
             [
                 record(
                     "x",
-                    importance=place % 5 + 1,
+                    importance=place % 4 + 1,
                     linearTicketRef="ENG-1",
                     createdAt=clock() - timedelta(days=place % 2 * 400),
                     scope="private" if place % 3 else "fleet",
@@ -109,10 +104,9 @@ def test_cost_follows_the_limit_and_not_the_topic(hive, clock):
         )
 
     def costs():
-        asks = [recall_statement(hive), recall_statement(hive.as_agent("web"), ticket="ENG-1")]
-        return [
-            view_of(hive).database.read(lambda connection, ask=ask: cost(connection, *ask)) for ask in asks
-        ]
+        asks = recall_statements(hive) + recall_statements(hive.as_agent("web"), ticket="ENG-1")
+        assert len(asks) == 4  # what has decayed lies on top, so each looks further
+        return [view_of(hive).database.read(lambda link, ask=ask: cost(link, *ask)) for ask in asks]
 
     fill(100)
     small = costs()
@@ -120,22 +114,23 @@ def test_cost_follows_the_limit_and_not_the_topic(hive, clock):
     assert all(0 < large <= 1.2 * before for before, large in zip(small, costs(), strict=True))
 
 
-def test_the_plan_reads_shelves_and_fragments_by_key(hive, engine):
-    hive.import_batch(
-        [record("x", topic=f"ops{place % 9 or ''}", importance=place % 5 + 1) for place in range(600)]
-    )
-    statement, parameters = recall_statement(hive.as_agent("web"), ticket="ENG-1")
+def test_the_plans_read_shelves_and_fragments_by_key(hive, engine, clock):
+    old = clock() - timedelta(days=400)
+    hive.import_batch([record("x", topic=f"ops{place % 9 or ''}", createdAt=old) for place in range(600)])
     explain = "EXPLAIN QUERY PLAN " if engine == "sqlite" else "EXPLAIN "
-    plan = view_of(hive).database.read(
-        lambda c: c.exec_driver_sql(explain + statement, parameters).mappings().all()
-    )
-    if engine == "sqlite":
-        steps = [step["detail"] for step in plan if "vecna_" in step["detail"]]
-        assert all(step.startswith("SEARCH") for step in steps)
-    else:
-        steps = [step for step in plan if (step["table"] or "").startswith("vecna_")]
-        assert {(step["key"], "filesort" in (step["Extra"] or "")) for step in steps} == {("PRIMARY", False)}
-    assert len(steps) == 21
+    asks = recall_statements(hive) + recall_statements(hive.as_agent("web"), ticket="ENG-1")
+    for (statement, parameters), count in zip(asks, (2, 6, 8, 21), strict=True):
+        with view_of(hive).database.engine.connect() as connection:
+            plan = connection.exec_driver_sql(explain + statement, parameters).mappings().all()
+        if engine == "sqlite":
+            steps = [step["detail"] for step in plan if "vecna_" in step["detail"]]
+            assert all(step.startswith("SEARCH") for step in steps)
+        else:
+            steps = [step for step in plan if (step["table"] or "").startswith("vecna_")]
+            assert {(each["key"], "filesort" in (each["Extra"] or "")) for each in steps} == {
+                ("PRIMARY", False)
+            }
+        assert len(steps) == count
 
 
 def test_expired_fragments_leave_the_shelves(hive, clock):

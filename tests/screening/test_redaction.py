@@ -1,13 +1,33 @@
 """The secrets here are made up, and put together at run time so that scanners leave this file alone."""
 
 import json
+import re
+from unittest import mock
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from hawkins_core.redaction import redact
 
 BODY = "q7Rk2LmZ9xT4vB8nC1dF6gH3jK5pW0sYaE2u"
 KEY_BLOCK = "-----BEGIN {0}-----\n" + f"{BODY}\n{BODY}==\n" + "-----END {0}-----"
+PIECES = [
+    "PASSWORD",
+    "Secret",
+    "token",
+    "api key",
+    "Bearer",
+    "xoxb-",
+    "AKIA",
+    "://",
+    ":",
+    "@",
+    "=",
+    " is",
+    " ",
+]
+PIECES += ["a", "1", "hunter22", "Q7RK2LMZ", "1234567890"]
 
 
 @pytest.mark.parametrize(
@@ -87,3 +107,11 @@ def test_configured_secrets_go_whatever_they_look_like():
 def test_repetitive_text_is_scanned_to_its_end(unit):
     """A quadratic pattern would run into the suite's timeout here."""
     assert redact(unit * (1_000_000 // len(unit)) + " ghp_" + BODY).text.endswith("[REDACTED:github-token]")
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=8).map("".join))
+@settings(max_examples=2_000)
+def test_the_quick_look_for_a_clue_never_hides_a_secret(text):
+    with mock.patch("hawkins_core.redaction._CLUE", re.compile("")):
+        thorough = redact(text)
+    assert redact(text) == thorough

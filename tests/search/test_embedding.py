@@ -122,7 +122,7 @@ def test_import_embeds_before_it_returns(remote, tmp_path):
     assert (stats["embedded"], stats["pendingEmbeddings"]) == (3, 0)  # with the two that were waiting
 
 
-def test_a_stored_secret_reaches_no_embedder(hybrid, embedder):
+def test_a_secret_reaches_no_embedder(hybrid, embedder):
     token, commit = "ghp_" + "a1" * 18, "9fceb02d0ae598e95dc970b74767f19372d61af8"
     text, fields = f"Push {commit} with {token}", {"topic": "t", "sourceAgent": "a"}
     stored = hybrid.connect(topic="t", content=f"stored: {text}", source_agent="a").fragment
@@ -130,9 +130,9 @@ def test_a_stored_secret_reaches_no_embedder(hybrid, embedder):
     hybrid.evolve(stored.fragment_id, content=f"evolved: {text}")
     hybrid.import_batch([fields | {"content": f"imported: {text}"}])
     Conversation(hybrid.as_agent("a"), "s").append([{"role": "user", "content": f"said: {text}"}])
-    hybrid.catch_up()
+    hybrid.search(f"asked: {text}")
     seen = "\n".join(embedder.seen)
-    assert all(f"{way}: Push {commit}" in seen for way in ("stored", "evolved", "imported", "said"))
+    assert all(f"{way}: Push {commit}" in seen for way in ("stored", "evolved", "imported", "said", "asked"))
     assert token not in seen
 
 

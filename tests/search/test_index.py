@@ -71,6 +71,16 @@ def test_the_feed_gives_every_change_in_any_order_of_commits(order, step):
     engine.dispose()
 
 
+def test_gaps_expire_though_galera_leaves_one_after_every_change():
+    gaps = ()
+    for change in range(1, 5_000):
+        moment = 10.0 * change
+        watched = [gap for gap in gaps if gap.opened > moment - 3_600]
+        gaps = feed._few([*watched, feed.Gap(3 * change - 2, 3 * change - 1, 0, moment)])
+    assert len(gaps) <= 32
+    assert 360 <= (gaps[-1].high - gaps[0].low) / 3 < 500
+
+
 def test_a_fragment_stops_being_found_when_it_expires(hybrid, database, embedder):
     store(hybrid, "temporary car", ttl_days=1)
     moments = [utc_now()]

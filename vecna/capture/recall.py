@@ -114,7 +114,7 @@ def _profile(session: Session) -> list[Fragment]:
     viewer, now = session.viewer, session.view.clock()
     limit = session.view.settings.vecna_profile_limit
     candidates = (
-        sa.select(*rows.COLUMNS)
+        sa.select(rows.PACKED)
         .where(hive.c.state == "live", hive.c.project == viewer.project, hive.c.user_name == viewer.user)
         .where((hive.c.source_agent == viewer.agent) | (hive.c.scope != "private"))
         .order_by(hive.c.importance.desc(), hive.c.number.desc())
@@ -123,8 +123,8 @@ def _profile(session: Session) -> list[Fragment]:
 
     def of_kind(connection: sa.Connection, kind: str) -> Iterator[Fragment]:
         for offset in count(step=_PAGE):
-            page = connection.execute(candidates.where(hive.c.kind == kind).offset(offset)).all()
-            yield from (each for each in map(rows.to_fragment, page) if viewer.finds(each, now))
+            page = connection.scalars(candidates.where(hive.c.kind == kind).offset(offset)).all()
+            yield from (each for each in map(rows.unpack, page) if viewer.finds(each, now))
             if len(page) < _PAGE:
                 return
 

@@ -126,11 +126,11 @@ def link(
     connection.execute(captured.insert(), row | {"session": turn.session, "exchange": turn.exchange})
 
 
-_TURNS = sa.select(*rows.COLUMNS, captured.c.session, captured.c.exchange).join_from(captured, hive)
+_TURNS = sa.select(rows.PACKED, captured.c.session, captured.c.exchange).join_from(captured, hive)
 
 
 def _turns(connection: sa.Connection, statement: sa.Executable) -> list[Turn]:
-    return [Turn(rows.to_fragment(row), row.session, row.exchange) for row in connection.execute(statement)]
+    return [Turn(rows.unpack(row.packed), row.session, row.exchange) for row in connection.execute(statement)]
 
 
 def before(connection: sa.Connection, session: str, number: int | None, limit: int) -> list[Turn]:

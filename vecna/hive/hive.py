@@ -12,6 +12,7 @@ from vecna import intake
 from vecna import validation as valid
 from vecna.access import Viewer
 from vecna.fragment import OPERATOR, Fragment
+from vecna.hive.stores import Store
 from vecna.hive.upkeep import Upkeep
 from vecna.results import Connected, Evolved, Forgotten, Matches
 from vecna.store import erasing, inventory, lineage, writing
@@ -54,12 +55,12 @@ class Hive(Upkeep):
             ttl_days=ttl_days,
         )
         new, window = draft.fragment, timedelta(minutes=self._view.settings.vecna_dedup_window_min)
-        stored = self._view.store_for(new.source_agent).database.write(
-            lambda connection: writing.insert_once(connection, new, window), repeatable=True
-        )
-        return Connected(stored, stored.fragment_id != new.fragment_id, self._similar(stored), draft.redacted)
+        home = self._view.store_for(new.source_agent)
+        stored = home.database.write(lambda link: writing.insert_once(link, new, window), repeatable=True)
+        is_new = stored.fragment_id == new.fragment_id
+        return Connected(stored, not is_new, self._similar(stored, home if is_new else None), draft.redacted)
 
-    def _similar(self, fragment: Fragment) -> tuple[Fragment, ...]:
+    def _similar(self, fragment: Fragment, new_in: Store | None) -> tuple[Fragment, ...]:
         """As its author sees them, so that a client with the operator's token is shown no one else's."""
         author = fragment.source_agent
         viewer = Viewer(
@@ -68,7 +69,7 @@ class Hive(Upkeep):
         hits = [
             hit
             for store in self._view.stores
-            for hit in store.index.similar(fragment, viewer, limit=_SIMILAR)
+            for hit in store.index.similar(fragment, viewer, _SIMILAR, is_new=store is new_in)
         ]
         return tuple(hit.fragment for hit in _best(hits, _SIMILAR))
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from hawkins_core.clock import Clock, utc_now
 from hawkins_core.db import Database
 from hawkins_core.errors import HawkinsError, ServiceError
+from hawkins_core.redaction import redact
 from vecna.access import Viewer
 from vecna.fragment import TURN, Fragment
 from vecna.search import context, embedders, ranking
@@ -18,6 +19,7 @@ from vecna.search.embedders.guard import Guard, Guards
 from vecna.search.embedders.transformers import Reranker
 from vecna.search.keywords.index import KeywordIndex
 from vecna.search.keywords.snapshot import View
+from vecna.search.pace import Pace
 from vecna.search.relevance import relevance
 from vecna.search.results import NO_FILTERS, Context, Filters, Hit, Results, Selection, Status
 from vecna.search.similar import Resemblance
@@ -43,6 +45,7 @@ class Search:
     def __init__(self, database: Database, embedder: Embedder | None = None, clock: Clock = utc_now) -> None:
         self._database = database
         self._settings = database.settings
+        self._secrets = self._settings.secrets()
         self._clock = clock
         self._embedder = embedder or embedders.configured(self._settings)
         self._guards = Guards(Guard(), Guard())
@@ -50,6 +53,7 @@ class Search:
         self._rerank_guard = Guard()
         self._keywords = KeywordIndex(database)
         self._resemblance = Resemblance(database, self._keywords)
+        self._pace = Pace()
         self._meaning: Meaning | None = None
         self._lock = threading.Lock()
         self._closing = threading.Event()
@@ -94,10 +98,11 @@ class Search:
         budget = context.DEFAULT_BUDGET if budget is None else budget
         return context.pack(hits, budget, self._clock(), query=query)
 
-    def similar(self, fragment: Fragment, viewer: Viewer, limit: int = 3) -> list[Hit]:
+    def similar(self, fragment: Fragment, viewer: Viewer, limit: int, *, is_new: bool) -> list[Hit]:
         """The write has happened by now, so a failure here must not look like the write's."""
+        self._pace.note_write()
         try:
-            hits = self._resemblance.find(fragment, viewer, limit, self._clock())
+            hits = self._resemblance.find(fragment, viewer, limit, self._clock(), is_new=is_new)
         except HawkinsError as error:
             log.warning("Could not look for similar fragments: %s", error)
             return []
@@ -161,6 +166,7 @@ class Search:
     def _probe(self, query: str, selection: Selection, now: datetime) -> tuple["Probe | None", str | None]:
         if not (meaning := self._vectors()):
             return None, _NO_EMBEDDER
+        query = redact(query, self._secrets).text  # the embedder may be someone else's server
         wordings = self._keywords.ask(
             lambda snapshot: ranking.wordings(query, View(snapshot, selection, now))
         )
@@ -192,7 +198,7 @@ class Search:
             busy = False
             try:
                 busy = self._keywords.advance(_BACKGROUND_CHANGES)
-                if self._serving and not busy and (meaning := self._vectors()):
+                if self._serving and not busy and self._pace.may_embed() and (meaning := self._vectors()):
                     busy = meaning.work(_IDLE_SECONDS)
                 reported = None
             except HawkinsError as error:

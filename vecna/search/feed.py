@@ -73,13 +73,6 @@ def read(connection: sa.Connection, position: Position, limit: int) -> News | No
     return News(list(dict.fromkeys(numbers)), Position(last, witness, _few(gaps)), more)
 
 
-def recent(connection: sa.Connection, count: int) -> Position:
-    """A position at most `count` changes from the end, for a follower that needs nothing older."""
-    back = sa.select(changes).order_by(changes.c.sequence.desc()).limit(1).offset(count)
-    row = connection.execute(back).first()
-    return Position(row[0], _witness(*row)) if row else Position()
-
-
 def _witness(*row: object) -> str:
     return " ".join(map(str, row))
 
@@ -108,6 +101,10 @@ def _few(gaps: list[Gap]) -> tuple[Gap, ...]:
         return tuple(gaps)
     by_distance = sorted(range(1, len(gaps)), key=lambda at: gaps[at].low - gaps[at - 1].high)
     kept_apart = set(by_distance[-_MOST_GAPS // 2 :])
+    # Gaps of different ages stay apart too, or one that keeps being joined to would never expire.
+    oldest = max(gap.opened for gap in gaps) - _GAP_SECONDS
+    periods = [max(gap.opened, oldest) // (_GAP_SECONDS / 6) for gap in gaps]
+    kept_apart |= {at for at in range(1, len(gaps)) if periods[at] != periods[at - 1]}
     joined = gaps[:1]
     for at, gap in enumerate(gaps[1:], 1):
         if at in kept_apart:

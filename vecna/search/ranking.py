@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
@@ -36,7 +35,7 @@ _SPARE = 5
 _USUAL_LOSS = 0.85  # what low importance and age together leave of a score
 _COUNTS = ("helped", "failed")
 _FINAL_ROWS = (
-    sa.select(*rows.COLUMNS, *hive.c["importance", "created_at"], *records.c["standing", "helped", "failed"])
+    sa.select(rows.PACKED, *records.c["standing", "helped", "failed"])
     .select_from(hive.outerjoin(records))
     .where(hive.c.number.in_(sa.bindparam("numbers", expanding=True)))
 )
@@ -97,15 +96,13 @@ def finalists(database: Database, found: Candidates, viewer: Viewer, count: int,
         numbers = found.order[start : start + count + _SPARE]
         if len(hits) == count and hits[-1].score >= _USUAL_LOSS * sum(found.scores[numbers[0]].values()):
             break
-        scored = []
-        for row in _read(database, numbers):
-            importance, created_at, standing, *counts = row[-5:]
-            parts = fusion.adjusted(found.scores[row[0]], importance, now - created_at, standing)
-            record = {} if standing is None else dict(zip(_COUNTS, counts, strict=True))
-            scored.append((sum(parts.values()), created_at, row[0], parts | record, row))
-        read = ((rows.to_fragment(row), parts) for *_, parts, row in sorted(scored, reverse=True))
-        findable = (_hit(fragment, parts) for fragment, parts in read if viewer.finds(fragment, now))
-        hits = _ranked([*hits, *islice(findable, count)])[:count]
+        for packed, standing, *counts in _read(database, numbers):
+            if viewer.finds(fragment := rows.unpack(packed), now):
+                age = now - fragment.created_at
+                parts = fusion.adjusted(found.scores[fragment.number], fragment.importance, age, standing)
+                record = {} if standing is None else dict(zip(_COUNTS, counts, strict=True))
+                hits.append(_hit(fragment, parts | record))
+        hits = _ranked(hits)[:count]
     return hits
 
 

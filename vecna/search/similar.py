@@ -1,19 +1,24 @@
-"""Earlier fragments that resemble a new one. Writes call this, so it waits for no index or model."""
+"""Earlier fragments that resemble a new one. Writes call this, so it waits for no index or model.
+
+Candidates come from the index as it stands, and from the latest fragments, which that may lack. Only their
+numbers are trusted: each is read again before it is shown.
+"""
 
 import threading
 from collections import Counter
+from collections.abc import Iterator
 from datetime import datetime
 from itertools import chain
-from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from hawkins_core.db import Database
+from hawkins_core.db.prepared import Prepared
+from hawkins_core.db.tables.memory import hive
 from vecna.access import Viewer
 from vecna.fragment import TURN, Fragment
-from vecna.search import feed
 from vecna.search.keywords.index import KeywordIndex, is_damage
-from vecna.search.keywords.snapshot import View
+from vecna.search.keywords.snapshot import Rarity, View
 from vecna.search.results import Hit, Selection
 from vecna.search.text.terms import telling_terms
 from vecna.store import rows
@@ -21,87 +26,129 @@ from vecna.store import rows
 _RECENT = 300
 _COMPARED_CHARACTERS = 1_000
 _LEAST_LIKENESS = 0.4
+_SPARE = 2
+_LATEST = Prepared(
+    sa.select(hive.c.number, sa.func.substr(hive.c.content, 1, _COMPARED_CHARACTERS))
+    .where(hive.c.number > sa.bindparam("after"))
+    .order_by(hive.c.number.desc())
+    .limit(_RECENT)
+)
 
-
-class _Known(NamedTuple):
-    fragment: Fragment
-    terms: frozenset[str]
+Terms = frozenset[str]
 
 
 class Resemblance:
-    """Looks in the index as it stands, and in the latest writes, which that may lack."""
-
     def __init__(self, database: Database, index: KeywordIndex) -> None:
         self._database = database
         self._index = index
-        self._lock = threading.Lock()
-        self._position: feed.Position | None = None
-        self._recent: dict[int, _Known] = {}
-        self._holders: dict[str, set[int]] = {}
+        self._recent = _Recent()
+        self._rarity = Rarity()
+        self._looking = threading.Lock()
         self.index_is_behind = False
 
-    def find(self, fragment: Fragment, viewer: Viewer, limit: int, now: datetime) -> list[Hit]:
-        own = _known(fragment).terms
-        indexed, indexed_until = self._indexed(own, viewer, limit + 2, now)
-        with self._lock:
-            position = self._position = self._database.read(self._follow)
-            shared = Counter(chain.from_iterable(self._holders.get(term, ()) for term in own))
-            enough = _LEAST_LIKENESS * len(own) / 2
-            known = [self._recent[number] for number, count in shared.items() if count >= enough]
-            older = [number for number in indexed if number not in self._recent]
-        self.index_is_behind = position.sequence - indexed_until > _RECENT * 0.8
-        if older:
-            known += map(_known, self._database.read(lambda link: rows.by_numbers(link, older)).values())
-        alike = [
-            (likeness, other)
-            for other, terms in known
-            if (likeness := 2 * len(own & terms) / (len(own) + len(terms) or 1)) >= _LEAST_LIKENESS
-            and other.fragment_id != fragment.fragment_id
-            and other.kind != TURN
-            and viewer.finds(other, now)
-        ]
+    def find(
+        self, fragment: Fragment, viewer: Viewer, limit: int, now: datetime, *, is_new: bool
+    ) -> list[Hit]:
+        """`is_new` says that this database has just given `fragment` its number."""
+        own, recent = _terms(fragment.content), self._recent
+        if not (is_new and recent.add(fragment.number, own)):
+            self._look_at_the_latest(recent)
+        count = limit + _SPARE
+        indexed, indexed_until = self._indexed(own, viewer, count, now)
+        self.index_is_behind = recent.whole_until - indexed_until > _RECENT * 0.8
+
+        def shown(numbers: list[int]) -> Iterator[tuple[float, Fragment]]:
+            for other in self._database.read(lambda link: rows.by_numbers(link, numbers)).values():
+                terms = _terms(other.content)
+                likeness = _likeness(len(own & terms), own, terms)
+                is_another = other.fragment_id != fragment.fragment_id and other.kind != TURN
+                if likeness >= _LEAST_LIKENESS and is_another and viewer.finds(other, now):
+                    yield round(likeness, 4), other
+
+        waiting = [number for number in recent.like(own) if not (is_new and number == fragment.number)]
+        older = [number for number in indexed if number not in recent]
+        alike: list[tuple[float, Fragment]] = []
+        # More of the latest are read if the best of them are hidden from the viewer.
+        while older or (waiting and sum(other.number in recent for _, other in alike) < limit):
+            alike += shown(older + waiting[:count])
+            older, waiting, count = [], waiting[count:], 4 * count
         alike.sort(key=lambda pair: (-pair[0], -pair[1].number))
-        return [
-            Hit(other, round(each, 4), {"keyword": round(each, 4)}, each) for each, other in alike[:limit]
-        ]
+        return [Hit(other, each, {"keyword": each}, each) for each, other in alike[:limit]]
 
     def clear(self) -> None:
-        with self._lock:
-            self._position, self._recent, self._holders = None, {}, {}
+        self._recent, self._rarity = _Recent(), Rarity()
 
-    def _indexed(
-        self, own: frozenset[str], viewer: Viewer, count: int, now: datetime
-    ) -> tuple[list[int], int]:
+    def _look_at_the_latest(self, recent: "_Recent") -> None:
+        """Among many writers, one looks for all."""
+        if self._looking.acquire(blocking=False):
+            try:
+                found = self._database.read(lambda link: _LATEST.rows(link, {"after": recent.whole_until}))
+                for number, content in reversed(found):
+                    if number not in recent:
+                        recent.add(number, _terms(content))
+                recent.pass_over(found[0][0] if found else 0)
+            finally:
+                self._looking.release()
+
+    def _indexed(self, own: Terms, viewer: Viewer, count: int, now: datetime) -> tuple[list[int], int]:
         try:
             if snapshot := self._index.as_it_stands():
                 view = View(snapshot, Selection(viewer.keys, turns=False), now)
-                return view.holders(own, count), snapshot.position.sequence
+                return view.holders(self._rarity.rarest(snapshot, own), count), snapshot.newest
         except BaseException as error:
             if not is_damage(error):  # which the next search repairs
                 raise
         return [], 0
 
-    def _follow(self, connection: sa.Connection) -> feed.Position:
-        news = feed.read(connection, self._position, _RECENT) if self._position else None
-        while news is None or news.more:
-            self._recent, self._holders = {}, {}
-            news = feed.read(connection, feed.recent(connection, _RECENT), 10 * _RECENT)
-        for number in news.numbers:
+
+class _Recent:
+    """The terms of the latest fragments, by their numbers."""
+
+    def __init__(self) -> None:
+        self.whole_until = 0
+        """No number up to this one is still to be looked for."""
+        self._terms: dict[int, Terms] = {}
+        self._holders: dict[str, set[int]] = {}
+        self._lock = threading.Lock()
+
+    def __contains__(self, number: int) -> bool:
+        return number in self._terms
+
+    def add(self, number: int, terms: Terms) -> bool:
+        """False if another writer may have stored something just before it."""
+        with self._lock:
             self._drop(number)
-        for number, fragment in rows.by_numbers(connection, news.numbers).items():
-            self._recent[number] = _known(fragment)
-            for term in self._recent[number].terms:
+            self._terms[number] = terms
+            for term in terms:
                 self._holders.setdefault(term, set()).add(number)
-        while len(self._recent) > _RECENT:
-            self._drop(next(iter(self._recent)))
-        return news.position
+            if len(self._terms) > _RECENT:
+                self._drop(next(iter(self._terms)))
+            while self.whole_until + 1 in self._terms:
+                self.whole_until += 1
+            return number <= self.whole_until
+
+    def pass_over(self, number: int) -> None:
+        with self._lock:
+            self.whole_until = max(self.whole_until, number)
+
+    def like(self, own: Terms) -> list[int]:
+        """The most alike first."""
+        with self._lock:
+            shared = Counter(chain.from_iterable(self._holders.get(term, ()) for term in own))
+            enough = _LEAST_LIKENESS * len(own) / 2
+            scored = [(_likeness(n, own, self._terms[key]), key) for key, n in shared.items() if n >= enough]
+        return [number for likeness, number in sorted(scored, reverse=True) if likeness >= _LEAST_LIKENESS]
 
     def _drop(self, number: int) -> None:
-        for term in self._recent.pop(number).terms if number in self._recent else ():
+        for term in self._terms.pop(number, ()):
             self._holders[term].remove(number)
             if not self._holders[term]:
                 del self._holders[term]
 
 
-def _known(fragment: Fragment) -> _Known:
-    return _Known(fragment, frozenset(telling_terms(fragment.content[:_COMPARED_CHARACTERS])))
+def _terms(content: str) -> Terms:
+    return frozenset(telling_terms(content[:_COMPARED_CHARACTERS]))
+
+
+def _likeness(shared: int, one: Terms, other: Terms) -> float:
+    return 2 * shared / (len(one) + len(other) or 1)

@@ -5,20 +5,21 @@ from collections.abc import Mapping
 import sqlalchemy as sa
 
 from hawkins_core.db import upsert
+from hawkins_core.db.prepared import Prepared
 from hawkins_core.db.tables.memory import bindings
 from vecna.fragment import DEFAULT_NAMESPACE
 from vecna.results import Binding
 
 _EVERYONE = ""
-_OF_AGENT = bindings.select().where(
-    (bindings.c.agent == _EVERYONE) | (bindings.c.agent == sa.bindparam("agent"))
+_OF_AGENT = Prepared(
+    bindings.select().where((bindings.c.agent == _EVERYONE) | (bindings.c.agent == sa.bindparam("agent")))
 )
 
 _Stored = Mapping[str, tuple[str | None, str | None]]
 
 
 def resolve(connection: sa.Connection, agent: str | None) -> Binding:
-    found = connection.execute(_OF_AGENT, {"agent": agent or _EVERYONE})
+    found = _OF_AGENT.rows(connection, {"agent": agent or _EVERYONE})
     return _in_force({name: (project, user) for name, project, user in found}, agent)
 
 

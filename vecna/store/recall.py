@@ -2,10 +2,11 @@
 
 Within one importance the recall order is simply newest first. So the answer is always among the newest
 `limit` entries of each importance on each of the viewer's shelves, and each of those is one index range.
+Usually it is simply the top of each shelf, which is a third of the work, and so is tried first.
 """
 
 import calendar
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -14,6 +15,7 @@ import sqlalchemy as sa
 
 from hawkins_core import memory_keys
 from hawkins_core.db import Database
+from hawkins_core.db.prepared import Prepared
 from hawkins_core.db.tables.memory import hive, shelves
 from hawkins_core.db.types import UtcTime
 from vecna.access import Viewer
@@ -21,16 +23,24 @@ from vecna.fragment import Fragment
 from vecna.store import erasing, rows
 
 _DECAY_MONTHS = 6
+_LIMIT = sa.bindparam("limit", type_=sa.Integer)
 
 
 def recall(
     databases: Iterable[Database], viewer: Viewer, topic: str, ticket: str | None, limit: int, now: datetime
 ) -> list[Fragment]:
     cutoff = decay_cutoff(now)
-    statement, parameters = query(viewer, topic, ticket, limit, cutoff)
+    numbers = memory_keys.shelves(viewer.keys, topic, ticket)
+    values: dict[str, Any] = {f"shelf{place}": number for place, number in enumerate(numbers)} | {
+        "limit": limit
+    }
 
     def read(connection: sa.Connection) -> list[Fragment]:
-        return [rows.to_fragment(row) for row in connection.execute(statement, parameters).all()]
+        top = _unpacked(_top(len(numbers)).rows(connection, values))
+        if len(top) < limit or all(each.importance == 5 or each.created_at > cutoff for each in top):
+            return top
+        # Something has decayed, and so yields to fresh fragments from further down.
+        return _unpacked(_best(len(numbers), bool(ticket)).rows(connection, values | {"cutoff": cutoff}))
 
     found = []
     for database in databases:
@@ -56,18 +66,28 @@ def decay_cutoff(now: datetime) -> datetime:
     return now.replace(year, month + 1, min(now.day, calendar.monthrange(year, month + 1)[1]))
 
 
-def query(
-    viewer: Viewer, topic: str, ticket: str | None, limit: int, cutoff: datetime
-) -> tuple[sa.Select[Any], dict[str, Any]]:
-    numbers = memory_keys.shelves(viewer.keys, topic, ticket)
-    parameters = {f"shelf{place}": number for place, number in enumerate(numbers)}
-    return _statement(len(numbers), bool(ticket)), parameters | {"limit": limit, "cutoff": cutoff}
+def _unpacked(found: Iterable[Sequence[str]]) -> list[Fragment]:
+    """Each once, though it may be on several of the shelves."""
+    return list(map(rows.unpack, {packed for (packed,) in found}))
+
+
+def _on_shelf(place: int) -> sa.ColumnElement[bool]:
+    return shelves.c.shelf == sa.bindparam(f"shelf{place}")
 
 
 @cache
-def _statement(shelf_count: int, with_ticket: bool) -> sa.Select[Any]:
-    limit = sa.bindparam("limit", type_=sa.Integer)
+def _top(shelf_count: int) -> Prepared:
+    joined = shelves.join(hive, hive.c.number == shelves.c.number)
+    order = map(sa.desc, shelves.c["importance", "created_at", "number"])
+    first = sa.select(rows.PACKED).select_from(joined).order_by(*order).limit(_LIMIT)
+    tops = [first.where(_on_shelf(place)) for place in range(shelf_count)]
+    return Prepared(
+        tops[0] if shelf_count == 1 else sa.union_all(*(sa.select(top.subquery()) for top in tops))
+    )
 
+
+@cache
+def _best(shelf_count: int, with_ticket: bool) -> Prepared:
     def constant(number: int) -> sa.ColumnElement[int]:
         return sa.literal_column(str(number), sa.Integer)
 
@@ -75,11 +95,9 @@ def _statement(shelf_count: int, with_ticket: bool) -> sa.Select[Any]:
         on_ticket = constant(place % 2 if with_ticket else 0).label("on_ticket")
         return sa.select(
             sa.select(shelves.c.number, shelves.c.importance, shelves.c.created_at, on_ticket)
-            .where(
-                shelves.c.shelf == sa.bindparam(f"shelf{place}"), shelves.c.importance == constant(importance)
-            )
+            .where(_on_shelf(place), shelves.c.importance == constant(importance))
             .order_by(shelves.c.created_at.desc(), shelves.c.number.desc())
-            .limit(limit)
+            .limit(_LIMIT)
             .subquery()
         )
 
@@ -97,7 +115,7 @@ def _statement(shelf_count: int, with_ticket: bool) -> sa.Select[Any]:
         sa.select(entry.number)
         .group_by(entry.number, entry.importance, entry.created_at)
         .order_by(*map(sa.desc, order))
-        .limit(limit)
+        .limit(_LIMIT)
         .subquery("best")
     )
-    return sa.select(*rows.COLUMNS).select_from(best.join(hive, hive.c.number == best.c.number))
+    return Prepared(sa.select(rows.PACKED).select_from(best.join(hive, hive.c.number == best.c.number)))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from itertools import islice
 from typing import Any
 
@@ -10,13 +11,15 @@ import sqlalchemy as sa
 from hawkins_core.db.tables.memory import hive
 from vecna.fragment import Fragment, Scope
 
-COLUMNS = [column for column in hive.c if column.name not in ("state", "dedup_key")]
-"""What `to_fragment` needs, in its order."""
+_COLUMNS = [column for column in hive.c if column.name not in ("state", "dedup_key")]
+_FIELDS = {column.name: column.name.replace("user_name", "user") for column in _COLUMNS}
 
-_FIELDS = [column.name.replace("user_name", "user") for column in COLUMNS]
-_BY_ID = sa.select(*COLUMNS).where(hive.c.fragment_id == sa.bindparam("id"))
+PACKED = sa.func.json_array(*_COLUMNS, type_=sa.Text).label("packed")
+"""A whole fragment as one value, for `unpack`. PyMySQL takes several times as long over separate columns."""
+
+_BY_ID = sa.select(PACKED).where(hive.c.fragment_id == sa.bindparam("id"))
 _BY_ID_LOCKED = _BY_ID.with_for_update()
-_BY_NUMBERS = sa.select(*COLUMNS).where(hive.c.number.in_(sa.bindparam("numbers", expanding=True)))
+_BY_NUMBERS = sa.select(PACKED).where(hive.c.number.in_(sa.bindparam("numbers", expanding=True)))
 _NUMBERS_AT_ONCE = 1_000
 
 
@@ -29,15 +32,18 @@ def decode_scope(stored: Any) -> Scope:
     return scope
 
 
-def to_fragment(row: Sequence[Any]) -> Fragment:
-    values = dict(zip(_FIELDS, row, strict=False))
+def unpack(packed: str) -> Fragment:
+    values = dict(zip(_FIELDS.values(), json.loads(packed), strict=True))
+    values["is_deprecated"] = bool(values["is_deprecated"])
+    values["created_at"] = datetime.fromisoformat(values["created_at"] + "Z")
+    values["expires_at"] = values["expires_at"] and datetime.fromisoformat(values["expires_at"] + "Z")
     values["scope"] = decode_scope(values["scope"])
     values["origin"] = values["origin"] and json.loads(values["origin"])
     return Fragment(**values)
 
 
 def to_row(fragment: Fragment) -> dict[str, Any]:
-    row = {column.name: getattr(fragment, name) for column, name in zip(COLUMNS, _FIELDS, strict=True)}
+    row = {column: getattr(fragment, name) for column, name in _FIELDS.items()}
     del row["number"]
     row["scope"] = encode_scope(fragment.scope)
     row["origin"] = json.dumps(dict(fragment.origin)) if fragment.origin else None
@@ -53,13 +59,13 @@ def select(
     connection: sa.Connection, *conditions: sa.ColumnElement[bool], limit: int | None = None
 ) -> list[Fragment]:
     """In the order of writing."""
-    statement = sa.select(*COLUMNS).where(*conditions).order_by(hive.c.number).limit(limit)
-    return [to_fragment(row) for row in connection.execute(statement)]
+    statement = sa.select(PACKED).where(*conditions).order_by(hive.c.number).limit(limit)
+    return list(map(unpack, connection.scalars(statement)))
 
 
 def by_id(connection: sa.Connection, fragment_id: str, *, lock: bool = False) -> Fragment | None:
-    row = connection.execute(_BY_ID_LOCKED if lock else _BY_ID, {"id": fragment_id}).first()
-    return to_fragment(row) if row else None
+    packed = connection.scalar(_BY_ID_LOCKED if lock else _BY_ID, {"id": fragment_id})
+    return unpack(packed) if packed else None
 
 
 def by_numbers(connection: sa.Connection, numbers: Iterable[int]) -> dict[int, Fragment]:
@@ -67,7 +73,8 @@ def by_numbers(connection: sa.Connection, numbers: Iterable[int]) -> dict[int, F
     found: dict[int, Fragment] = {}
     pending = iter(numbers)
     while batch := list(islice(pending, _NUMBERS_AT_ONCE)):
-        found |= {row[0]: to_fragment(row) for row in connection.execute(_BY_NUMBERS, {"numbers": batch})}
+        read = map(unpack, connection.scalars(_BY_NUMBERS, {"numbers": batch}))
+        found |= {fragment.number: fragment for fragment in read}
     return found
 
 

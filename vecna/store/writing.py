@@ -11,16 +11,17 @@ from sqlalchemy.exc import IntegrityError
 from hawkins_core import memory_keys
 from hawkins_core.db import now
 from hawkins_core.db.failures import is_duplicate
+from hawkins_core.db.prepared import Prepared
 from hawkins_core.db.tables.memory import changes, hive, shelves
 from vecna.access import audience
 from vecna.fragment import TURN, Fragment
 from vecna.store import rows
 
-_INSERT = hive.insert()
-_SHELVE = shelves.insert()
-_ANNOUNCE = changes.insert().values(changed_at=now()).inline()
+_INSERT = Prepared(hive.insert())
+_SHELVE = Prepared(shelves.insert())
+_ANNOUNCE = Prepared(changes.insert().values(changed_at=now()))
 _TWIN = (
-    sa.select(*rows.COLUMNS)
+    sa.select(rows.PACKED)
     .where((hive.c.dedup_key == sa.bindparam("key")) | (hive.c.fragment_id == sa.bindparam("id")))
     .limit(1)
 )
@@ -42,8 +43,9 @@ def insert_many(connection: sa.Connection, fragments: Sequence[Fragment]) -> lis
 
 
 def _insert_row(connection: sa.Connection, fragment: Fragment, key: str | None) -> Fragment | None:
+    row = rows.to_row(fragment) | {"dedup_key": key}
     try:
-        number = connection.execute(_INSERT, rows.to_row(fragment) | {"dedup_key": key}).lastrowid
+        number = _INSERT.insert(connection, {name: value for name, value in row.items() if value is not None})
     except IntegrityError as error:
         if is_duplicate(error):
             return None
@@ -55,8 +57,8 @@ def insert_once(connection: sa.Connection, fragment: Fragment, window: timedelta
     """Store `fragment`, or return its twin from within `window`. A unique key decides any race."""
     key = dedup_key(fragment) if window else None
     while not (stored := insert(connection, fragment, key=key)):
-        if row := connection.execute(_TWIN, {"key": key, "id": fragment.fragment_id}).first():
-            twin = rows.to_fragment(row)
+        if packed := connection.scalar(_TWIN, {"key": key, "id": fragment.fragment_id}):
+            twin = rows.unpack(packed)
             is_recent = fragment.created_at - twin.created_at < window
             if twin.fragment_id == fragment.fragment_id or (
                 is_recent and not twin.is_expired(fragment.created_at)
@@ -103,7 +105,7 @@ def publish(connection: sa.Connection, fragments: Sequence[Fragment]) -> None:
         for shelf in memory_keys.shelves(audience(each), each.topic, each.linear_ticket_ref)
     ]
     if entries:
-        connection.execute(_SHELVE, entries)
+        _SHELVE.defer(connection, *entries)
     announce(connection, [fragment.number for fragment in fragments])
 
 
@@ -112,4 +114,4 @@ def unshelve(connection: sa.Connection, numbers: Sequence[int]) -> None:
 
 
 def announce(connection: sa.Connection, numbers: Sequence[int]) -> None:
-    connection.execute(_ANNOUNCE, [{"number": number} for number in numbers])
+    _ANNOUNCE.defer(connection, *({"number": number} for number in numbers))

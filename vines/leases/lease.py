@@ -131,10 +131,10 @@ class Lease:
         with self._lock:
             if time.monotonic() - self._written < _FRESH_SECONDS and self.is_safe:
                 return False
-            version = self._patiently(
-                lambda: self.journal.database.read(lambda c: _VERSION.run(c, {"run": self.run_id}))
+            found = self._patiently(
+                lambda: self.journal.database.read(lambda c: _VERSION.rows(c, {"run": self.run_id}))
             )
-            return self._known is None or bool(version != self._known.change.row["version"])
+            return not (found and self._known and found[0][0] == self._known.change.row["version"])
 
     def renew(self) -> None:
         began = time.monotonic()

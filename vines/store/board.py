@@ -192,7 +192,7 @@ class Board:
             self._update(_END, step, output=sealed.stored, delay=delay)
         else:
             row = self._first_row(step) | {"output": sealed.stored, "since": -(took or 0.0)}
-            _INSERT_ENDED.run(self.change.connection, row)
+            _INSERT_ENDED.defer(self.change.connection, row)
         self._emit(
             kind,
             step,
@@ -219,7 +219,7 @@ class Board:
     def _update(self, statement: Prepared, step: Progress, **columns: Any) -> None:
         if step.definition.kind == "python":  # the code may have changed its options since the last attempt
             columns["definition"] = step.definition.stored
-        statement.run(
+        statement.defer(
             self.change.connection, {"run": self.change.run_id, "step": step.id} | _counts(step) | columns
         )
 

@@ -64,7 +64,7 @@ def load_row(connection: sa.Connection, run_id: str) -> Row | None:
     return dict(row) if row else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)  # it holds secrets, and error trackers print local values
 class Journal:
     """The database as one caller may use it. `agent` is None for the operator."""
 
@@ -176,7 +176,7 @@ class Change:
         return self.row["state"] not in UNFINISHED
 
     def update(self, **columns: Any) -> None:
-        _UPDATE.run(self.connection, {"run": self.run_id, **columns})
+        _UPDATE.defer(self.connection, {"run": self.run_id, **columns})
         self.row.update(columns)
 
     def move(self, state: str, reason: str | None = None, *, halted: bool = False) -> None:
@@ -188,7 +188,7 @@ class Change:
 
     def emit(self, kind: EventKind, *, seconds: float | None = None, **facts: Any) -> None:
         event = Event(kind, self.run, actor=self.journal.agent, **facts)
-        _RECORD.run(
+        _RECORD.defer(
             self.connection,
             {
                 "orchestration_id": self.run_id,

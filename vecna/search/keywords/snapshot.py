@@ -7,6 +7,7 @@ scores: tantivy's own takes its statistics from every document, and would so rev
 import math
 from collections.abc import Collection, Iterable
 from datetime import datetime
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import tantivy
@@ -22,6 +23,7 @@ from vecna.search.results import Selection
 _REPEAT_WEIGHT = 0.4
 _LONGEST_THREAD = 5_000
 _RAREST = 9
+_SETTLED = 10
 _REMEMBERED = 200_000
 
 Clauses = list[tuple[Occur, Query]]
@@ -47,6 +49,12 @@ class Snapshot:
         self._memory: dict[tuple[Any, ...], Any] = {}
         self._remembered = 0
 
+    @cached_property
+    def newest(self) -> int:
+        """The highest fragment number here."""
+        hits = self.searcher.search(Query.all_query(), 1, count=False, order_by_field="number").hits
+        return max((int(number) for number, _ in hits), default=0)
+
     def indexed_among(self, numbers: list[int]) -> set[int]:
         query = Query.term_set_query(SCHEMA, "number", numbers)
         return {facts.number for facts in self.facts(_all([query, _label(layout.FIRST)]), len(numbers))}
@@ -60,7 +68,8 @@ class Snapshot:
         return self.facts_at(self.searcher.search(query, limit, count=False, order_by_field=order).hits)
 
     def facts_at(self, hits: list[tuple[Any, tantivy.DocAddress]]) -> list[Facts]:
-        addresses = [address for _, address in hits]
+        if not (addresses := [address for _, address in hits]):
+            return []
         columns = [self.searcher.fast_field_values(name, addresses) for name in Facts._fields]
         return list(map(Facts._make, zip(*columns, strict=True)))
 
@@ -73,6 +82,26 @@ class Snapshot:
         self._memory[key] = value
         self._remembered += size
         return value
+
+
+class Rarity:
+    """Picks a text's rarest terms. Counts that are too high to change their order soon are kept."""
+
+    def __init__(self) -> None:
+        self._counts: dict[str, int] = {}
+        self._size = 0
+
+    def rarest(self, snapshot: Snapshot, terms: Iterable[str]) -> list[str]:
+        if snapshot.size > 2 * self._size or len(self._counts) > _REMEMBERED:
+            self._counts, self._size = {}, snapshot.size
+        held = []
+        for term in terms:
+            count = self._counts.get(term) or snapshot.searcher.doc_freq("once", layout.digest(term))
+            if count >= _SETTLED:
+                self._counts[term] = count
+            if count:
+                held.append((count, term))
+        return [term for _, term in sorted(held)[:_RAREST]]
 
 
 class View:
@@ -116,12 +145,10 @@ class View:
                 return best
             limit *= 4
 
-    def holders(self, terms: Iterable[str], count: int) -> list[int]:
-        """The fragments that hold the most of the rarest of `terms`. Quicker and rougher than `matches`."""
-        frequency = self._snapshot.searcher.doc_freq
-        known = sorted((n, term) for term in map(layout.digest, terms) if (n := frequency("once", term)))
-        rarest = [(Occur.Should, _term("once", term)) for _, term in known[:_RAREST]]
-        query = self._within(Query.boolean_query(rarest, max(len(rarest) // 3, 1)))
+    def holders(self, terms: Collection[str], count: int) -> list[int]:
+        """The fragments that hold the most of `terms`, and a third at least. Rougher than `matches`."""
+        wanted = [(Occur.Should, _term("once", layout.digest(term))) for term in terms]
+        query = self._within(Query.boolean_query(wanted, max(len(wanted) // 3, 1)))
         return [facts.number for facts in self._snapshot.facts(query, count)]
 
     def facts(self, numbers: Collection[int]) -> list[Facts]:
