@@ -50,7 +50,7 @@ class Cursor(pymysql.cursors.Cursor):
         earlier, replies = self._waiting.copy(), 0
         self._waiting.clear()
         try:
-            super().execute(b";".join([*earlier, statement]))  # type: ignore[arg-type]
+            super().execute(b";".join([*earlier, statement]))  # type: ignore[call-overload]
             for replies in range(1, len(earlier) + 1):  # noqa: B007
                 self.nextset()
         except pymysql.IntegrityError as error:

@@ -11,11 +11,13 @@ from hawkins_core.settings import Settings
 from tests.support.embedding import ConceptEmbedder, endpoint, found, load, store
 from tests.support.mariadb import unavailable
 from tests.support.processes import run
+from tests.support.statements import sent_statements
 from vecna import Hive
 from vecna.capture import Conversation
 from vecna.hive import view_of
 from vecna.search import embedders
 from vecna.search.results import Selection
+from vecna.search.vectors.stored import Entry
 from vecna.search.vectors.table import EXACT_ROWS, Table, quantise
 
 DEFAULT_MODEL = Settings.model_fields["vecna_embedder"].default
@@ -169,24 +171,11 @@ def test_a_large_table_finds_the_nearest_that_the_viewer_may_see():
     now, count = datetime.now(UTC), 4 * EXACT_ROWS
     random = np.random.default_rng(0)
     vectors = random.normal(size=(count, 200)) + 1
-    table = Table(200)
+    table, labels = Table(200), ("p", "u", "a", "fleet", "t")
     for start in range(0, count, 1_000):
         table.add(
             [
-                (
-                    at,
-                    "live",
-                    now,
-                    None,
-                    200,
-                    quantise(vectors[at : at + 1]),
-                    "p",
-                    "u",
-                    "a",
-                    "fleet",
-                    "t",
-                    kind,
-                )
+                Entry(at, f"{now:%F %T.%f}", None, 200, quantise(vectors[at : at + 1]), (*labels, kind))
                 for at in range(start, start + 1_000)
                 for kind in ["turn" if at % 2 else "fact"]
             ]
@@ -228,3 +217,16 @@ def test_a_model_folder_works_and_may_be_moved(real_model, tmp_path):
     moved = (tmp_path / "one").rename(tmp_path / "two")
     with Hive.open(settings=Settings.load(vecna_embedder=str(moved))) as hive:
         assert hive.stats()["pendingEmbeddings"] == 0
+
+
+def test_the_backlog_is_the_same_whether_counted_or_followed(hybrid):
+    index = view_of(hybrid).stores[0].index
+    store(hybrid, "one")
+    assert index.backlog() == 1
+    hybrid.catch_up()
+    store(hybrid, "two")
+    store(hybrid, "three")
+    with sent_statements() as sent:
+        assert index.backlog() == 2
+    assert not any("count(" in statement for statement, _ in sent)
+    assert index.status().pending == 2

@@ -135,6 +135,11 @@ class Search:
         notice = failure and _keywords_only(failure)
         return Status(self._embedder.name, "keyword" if notice else "hybrid", notice, embedded, pending)
 
+    def backlog(self) -> int:
+        """`status().pending`, without counting every fragment where this process follows them anyway."""
+        known = self._meaning.backlog() if self._meaning else None
+        return self.status().pending if known is None else known
+
     def start(self) -> None:
         """Keep the index and the embeddings current until `close`."""
         self._serving = True

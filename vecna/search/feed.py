@@ -6,17 +6,19 @@ it, and looks into them again until no transaction could still be open.
 
 import json
 from dataclasses import astuple, dataclass
+from datetime import datetime
 from typing import NamedTuple, Self
 
 import sqlalchemy as sa
 
 from hawkins_core.db import now
+from hawkins_core.db.prepared import Prepared
 from hawkins_core.db.tables.memory import changes
 
 _GAP_SECONDS = 3_600
 _MOST_GAPS = 32
-_FROM = (
-    sa.select(changes)
+_FROM = Prepared(
+    sa.select(changes.c.sequence, changes.c.number, sa.cast(changes.c.changed_at, sa.String))
     .where(changes.c.sequence >= sa.bindparam("sequence"))
     .order_by(changes.c.sequence)
     .limit(sa.bindparam("limit"))
@@ -56,7 +58,7 @@ class News(NamedTuple):
 
 def read(connection: sa.Connection, position: Position, limit: int) -> News | None:
     """What changed since `position`, or None if that is no position in this database."""
-    rows = connection.execute(_FROM, {"sequence": position.sequence, "limit": limit + 1}).all()
+    rows = _FROM.rows(connection, {"sequence": position.sequence, "limit": limit + 1})
     more = len(rows) > limit
     if position.sequence:
         if not rows or _witness(*rows[0]) != position.witness:
@@ -66,7 +68,7 @@ def read(connection: sa.Connection, position: Position, limit: int) -> News | No
     last = position.sequence
     for sequence, number, changed_at in rows:
         if sequence > last + 1:
-            gaps.append(Gap(last + 1, sequence - 1, 0, changed_at.timestamp()))
+            gaps.append(Gap(last + 1, sequence - 1, 0, datetime.fromisoformat(changed_at + "Z").timestamp()))
         numbers.append(number)
         last = sequence
     witness = _witness(*rows[-1]) if rows else position.witness

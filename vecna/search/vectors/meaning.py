@@ -86,6 +86,13 @@ class Meaning:
         self._embed_for(seconds)
         return bool(self._pending)
 
+    def backlog(self) -> int | None:
+        """How many fragments lack a vector. None until that is known without a long wait."""
+        if not self._is_warm:
+            return None
+        self._follow()
+        return len(self._pending)
+
     def _warm_up(self) -> None:
         if not self._width:
             self._embed(_UNRELATED[:1])
@@ -112,6 +119,7 @@ class Meaning:
         return units
 
     def _reset(self) -> None:
+        self._is_warm = False
         self._position = feed.Position()
         self._table = Table(self._width)
         self._pending: dict[int, None] = {}
@@ -128,14 +136,15 @@ class Meaning:
                 self._load(news.numbers)
                 self._position = news.position
                 if not news.more:
+                    self._is_warm = True
                     return
 
     def _load(self, numbers: list[int]) -> None:
         if not numbers:
             return
         entries = self._database.read(lambda connection: stored.entries(connection, self._model, numbers))
-        fitting = [entry for entry in entries if entry[4] == self._width]
-        others = [entry for entry in entries if entry[4] != self._width]
+        fitting = [entry for entry in entries if entry.width == self._width]
+        others = [entry for entry in entries if entry.width != self._width]
         if any(entry.width for entry in others):  # an endpoint now serves another model under the old name
             self._database.write(lambda link: stored.drop_other_widths(link, self._model, self._width))
         for number in self._pending.keys() & numbers:

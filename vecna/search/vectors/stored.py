@@ -1,11 +1,13 @@
 """The rows of `vecna_vectors`. Nothing here needs numpy."""
 
 import hashlib
+import json
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from hawkins_core.db.prepared import Prepared
 from hawkins_core.db.tables.memory import hive
 from hawkins_core.db.tables.search import vectors
 from vecna.search.embedders.base import Embedder
@@ -16,21 +18,32 @@ _JOINED = hive.outerjoin(
 _IS_LIVE = hive.c.state == "live"
 _NAMED = hive.c.number.in_(sa.bindparam("numbers", expanding=True))
 _COUNTS = sa.select(sa.func.count(vectors.c.number), sa.func.count()).select_from(_JOINED).where(_IS_LIVE)
-_ENTRIES = (
-    sa.select(
-        *hive.c["number", "state", "created_at", "expires_at"],
-        *vectors.c["width", "codes"],
-        *hive.c["project", "user_name", "source_agent", "scope", "topic", "kind"],
-    )
-    .select_from(_JOINED)
-    .where(_NAMED)
+# Packed, since a process reads every one of these before its first search by meaning.
+_FACTS = sa.func.json_array(
+    *hive.c["state", "number", "created_at", "expires_at"],
+    vectors.c.width,
+    *hive.c["project", "user_name", "source_agent", "scope", "topic", "kind"],
 )
+_ENTRIES = sa.select(_FACTS, vectors.c.codes).select_from(_JOINED)
+_NAMED_ENTRIES = _ENTRIES.where(_NAMED)
+_RUN_OF_ENTRIES = Prepared(_ENTRIES.where(hive.c.number.between(sa.bindparam("low"), sa.bindparam("high"))))
 _LACKING = sa.select(hive.c.number, hive.c.state, hive.c.fragment_id, hive.c.content).select_from(_JOINED)
 _LACKING = _LACKING.where(_NAMED, vectors.c.number.is_(None))
 _LOCK = sa.select(hive.c.number, hive.c.fragment_id).where(_NAMED).order_by(hive.c.number).with_for_update()
 _PRESENT = sa.select(vectors.c.number).where(
     vectors.c.number.in_(sa.bindparam("numbers", expanding=True)), vectors.c.model == sa.bindparam("key")
 )
+
+
+class Entry(NamedTuple):
+    """A fragment, as far as selecting its vectors needs it. Times are as the database spells them."""
+
+    number: int
+    created: str
+    expires: str | None
+    width: int | None
+    codes: bytes
+    labels: tuple[str, ...]
 
 
 def model_key(embedder: Embedder) -> str:
@@ -43,10 +56,19 @@ def counts(connection: sa.Connection, model: str) -> tuple[int, int]:
     return embedded, live - embedded
 
 
-def entries(connection: sa.Connection, model: str, numbers: Sequence[int]) -> list[Any]:
+def entries(connection: sa.Connection, model: str, numbers: Sequence[int]) -> list[Entry]:
     """The live ones. The state is checked here, or SQLite would search by its index instead of the key."""
+    low, high, wanted = min(numbers), max(numbers), set(numbers)
+    found: Sequence[Sequence[Any]]
+    if high - low < 4 * len(numbers):
+        found = _RUN_OF_ENTRIES.rows(connection, {"key": model, "low": low, "high": high})
+    else:
+        found = connection.execute(_NAMED_ENTRIES, {"key": model, "numbers": numbers}).all()
+    unpacked = json.loads(f"[{','.join([row[0] for row in found])}]")
     return [
-        row for row in connection.execute(_ENTRIES, {"key": model, "numbers": numbers}) if row[1] == "live"
+        Entry(number, created, expires, width, row[1], tuple(labels))
+        for (state, number, created, expires, width, *labels), row in zip(unpacked, found, strict=True)
+        if state == "live" and number in wanted
     ]
 
 

@@ -16,6 +16,7 @@ from hawkins_core.memory_keys import fold_topic
 from vecna.access import audience_keys
 from vecna.fragment import TURN
 from vecna.search.results import Selection
+from vecna.search.vectors.stored import Entry
 from vecna.store.rows import decode_scope
 
 Array = NDArray[Any]
@@ -60,20 +61,20 @@ class Table:
                 self.dead += len(span)
                 self._masks = {}
 
-    def add(self, entries: Sequence[Any]) -> None:
-        """Takes rows of `stored.entries` whose vectors have this table's width."""
+    def add(self, entries: Sequence[Entry]) -> None:
+        """Their vectors must have this table's width."""
         if not entries:
             return
-        numbers, _, created, expires, _, blobs, *labels = zip(*entries, strict=True)
+        numbers, created, expires, _, blobs, labels = zip(*entries, strict=True)
         codes = np.frombuffer(b"".join(blobs), np.int8).reshape(-1, self.width)
         counts = [len(blob) // self.width for blob in blobs]
         new = {
             "codes": codes,
-            "length": np.maximum(np.linalg.norm(codes.astype(np.float32), axis=1), 1),
+            "length": np.maximum(np.sqrt(np.einsum("ij,ij->i", codes, codes, dtype=np.float32)), 1),
             "number": np.repeat(numbers, counts),
-            "group": np.repeat([self._group(each) for each in zip(*labels, strict=True)], counts),
-            "created": np.repeat([moment.timestamp() for moment in created], counts),
-            "expires": np.repeat([moment.timestamp() if moment else np.inf for moment in expires], counts),
+            "group": np.repeat(list(map(self._group, labels)), counts),
+            "created": np.repeat(_seconds(created), counts),
+            "expires": np.repeat(_seconds(expires), counts),
         }
         end = self.size + len(codes)
         if end > len(self.columns["codes"]):
@@ -199,6 +200,12 @@ class Probe:
             if len(best) == count:
                 break
         return best
+
+
+def _seconds(times: Sequence[str | None]) -> Array:
+    """Since 1970. No time is never."""
+    moments = np.array(times, "datetime64[us]")
+    return np.where(np.isnat(moments), np.inf, moments.astype(np.int64) / 1e6)
 
 
 def _grown(column: Array, used: int, capacity: int) -> Array:
