@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 EXTRAS ?= dev
 OPENCLAW ?= .openclaw-host
+BENCHMARKS ?= steps runs retrieval search server scale learning
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
@@ -16,14 +17,16 @@ test: $(VENV)/.installed-$(EXTRAS)
 chaos: $(VENV)/.installed-$(EXTRAS)
 	$(BIN)/python -m tests.chaos $(ARGS)
 
-# The peers bring PyTorch and their own versions, so they get an environment of their own.
-bench:
+# Runs each benchmark and redraws its plot. The peers bring PyTorch, so they get an environment of their own.
+bench: .venv-bench/.installed
+	status=0; for name in $(BENCHMARKS); do \
+		echo "== $$name"; .venv-bench/bin/python -m benchmarks.$$name --plot docs/images/$$name.png || status=1; \
+	done; exit $$status
+
+.venv-bench/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/pip install --quiet --editable '.[benchmark,dev]'
-	status=0; \
-	.venv-bench/bin/python benchmarks/steps.py || status=1; \
-	.venv-bench/bin/python benchmarks/search.py --peers .venv-bench/bin/python || status=1; \
-	.venv-bench/bin/python benchmarks/learning.py --plot docs/images/learning.png && exit $$status
+	.venv-bench/bin/pip install --quiet --disable-pip-version-check --editable '.[benchmark]'
+	touch $@
 
 # Installs OpenClaw (650 MB) into $(OPENCLAW), and tests the plugin in a real gateway on loopback.
 test-openclaw: $(VENV)/.installed-$(EXTRAS)

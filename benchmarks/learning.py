@@ -1,4 +1,4 @@
-"""A simulation of the learning loop: `python benchmarks/learning.py [--plot FILE]`.
+"""A simulation of the learning loop: `python -m benchmarks.learning [--plot FILE]`.
 
 Scripted agents do four kinds of task through the real ledger, briefs and search. Memory holds six
 procedures for each: one that works, one that works until a run drawn between 40 and 120, and four that

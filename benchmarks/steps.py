@@ -1,7 +1,5 @@
 """Durable steps a second: runs of ten no-op steps, with every commit synced to disk.
 
-    python benchmarks/steps.py [--runs 100] [--rounds 5] [--peers PYTHON] [--only NAME ...] [--json]
-
 Engines take turns in every round, each in a process of its own, and the median round counts. DBOS and
 LangGraph come from the `benchmark` extra, or from the Python named by --peers. MariaDB and PostgreSQL are
 scratch servers on loopback, in the same temporary folder as the SQLite files: set TMPDIR to a real disk.
@@ -14,7 +12,6 @@ import os
 import re
 import shutil
 import sqlite3
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -23,16 +20,20 @@ import uuid
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+from benchmarks import report
+
 STEPS = 10
 WARM_UP = 5
 QUIET = {"LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false", "DO_NOT_TRACK": "1"}
+FLOOR, LANGGRAPH = "raw sqlite3", "LangGraph, SQLite"
+OURS_SQLITE, OURS_MARIADB = "Hawkins, SQLite", "Hawkins, MariaDB"
+DBOS_SQLITE, DBOS_POSTGRES = "DBOS, SQLite", "DBOS, PostgreSQL"
 TARGETS = (
-    ("hawkins-sqlite", "langgraph-sqlite", 1.5),
-    ("hawkins-sqlite", "dbos-sqlite", 2.0),
-    ("hawkins-sqlite", "floor", 1 / 3),
-    ("hawkins-mariadb", "dbos-postgres", 1.0),
+    (OURS_SQLITE, LANGGRAPH, 1.5),
+    (OURS_SQLITE, DBOS_SQLITE, 2.0),
+    (OURS_SQLITE, FLOOR, 1 / 3),
+    (OURS_MARIADB, DBOS_POSTGRES, 1.0),
 )
-MAX_FSYNCS = 1.3
 
 
 @contextmanager
@@ -115,12 +116,12 @@ def langgraph(url):
 
 
 ENGINES = {
-    "floor": floor,
-    "hawkins-sqlite": hawkins,
-    "langgraph-sqlite": langgraph,
-    "dbos-sqlite": dbos,
-    "hawkins-mariadb": hawkins,
-    "dbos-postgres": dbos,
+    FLOOR: floor,
+    OURS_SQLITE: hawkins,
+    LANGGRAPH: langgraph,
+    DBOS_SQLITE: dbos,
+    OURS_MARIADB: hawkins,
+    DBOS_POSTGRES: dbos,
 }
 
 
@@ -128,10 +129,10 @@ def measure(name, url, runs):
     with ENGINES[name](url) as one_run:
         for _ in range(WARM_UP):
             one_run(str(uuid.uuid4()))
-        began, cpu = time.perf_counter(), time.process_time()
+        began = time.perf_counter()
         for _ in range(runs):
             one_run(str(uuid.uuid4()))
-        print(json.dumps([time.perf_counter() - began, time.process_time() - cpu]))
+        print(time.perf_counter() - began)
 
 
 @contextmanager
@@ -148,7 +149,7 @@ def postgres():
 
     control = shutil.which("pg_ctl") or max(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), default=None)
     if not control:
-        sys.exit("dbos-postgres needs PostgreSQL's pg_ctl. Install it, or leave that engine out with --only.")
+        sys.exit("DBOS needs PostgreSQL's pg_ctl. Install it, or leave that engine out with --only.")
     user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
     with tempfile.TemporaryDirectory() as folder:
         if user:
@@ -167,14 +168,13 @@ def postgres():
             pg_ctl("stop")
 
 
-def in_child(name, url, runs, folder, peers, prefix=()):
-    python = peers if name.startswith(("dbos", "langgraph")) else sys.executable
-    command = [*prefix, python, __file__, "--child", name, url, "--runs", str(runs)]
-    environment = os.environ | QUIET | {"HAWKINS_HOME": str(folder / "home")}
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+def in_child(name, url, runs, peers, prefix=()):
+    python = peers if name.startswith(("DBOS", "LangGraph")) else sys.executable
+    command = [*prefix, python, "-m", "benchmarks.steps", "--child", name, url, "--runs", str(runs)]
+    done = subprocess.run(command, env=os.environ | QUIET, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"{name} failed:\n{done.stderr}")
-    return json.loads(done.stdout.splitlines()[-1])
+    return float(done.stdout.splitlines()[-1])
 
 
 def fsyncs_a_step(name, url, runs, folder, peers):
@@ -182,73 +182,52 @@ def fsyncs_a_step(name, url, runs, folder, peers):
     counts = []
     for length in (1, 1 + runs):
         log = folder / "strace.log"
-        in_child(name, url, length, folder, peers, ("strace", "-f", "-o", log, "-e", "trace=fsync,fdatasync"))
+        in_child(name, url, length, peers, ("strace", "-f", "-o", log, "-e", "trace=fsync,fdatasync"))
         counts.append(len(re.findall(r"sync\(", log.read_text())))
     return (counts[1] - counts[0]) / (runs * STEPS)
 
 
 def compare(names, runs, rounds, peers):
-    sys.path.insert(0, str(Path(__file__).parents[1]))
+    from benchmarks.load import scratch_home
+
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        servers = {"hawkins-mariadb": mariadb, "dbos-postgres": postgres}
+        folder = stack.enter_context(scratch_home())
+        servers = {OURS_MARIADB: mariadb, DBOS_POSTGRES: postgres}
         urls = {
-            name: stack.enter_context(servers[name]()) if name in servers else f"sqlite:///{folder / name}.db"
-            for name in names
+            name: stack.enter_context(servers[name]())
+            if name in servers
+            else f"sqlite:///{folder}/{place}.db"
+            for place, name in enumerate(names)
         }
-        times = {name: [] for name in names}
-        for turn in range(rounds):
-            for name in names[:: -1 if turn % 2 else 1]:
-                times[name].append(in_child(name, urls[name], runs, folder, peers))
-        results = {}
-        for name, measured in times.items():
-            rates = [runs * STEPS / seconds for seconds, _ in measured]
-            traced = name not in servers and shutil.which("strace")
-            results[name] = {
-                "stepsPerSecond": statistics.median(rates),
-                "range": [min(rates), max(rates)],
-                "cpuMsPerStep": statistics.median(cpu for _, cpu in measured) * 1000 / (runs * STEPS),
-                "fsyncsPerStep": fsyncs_a_step(name, urls[name], runs, folder, peers) if traced else None,
-            }
-    return results
 
+        def rate(name):
+            return runs * STEPS / in_child(name, urls[name], runs, peers)
 
-def verdicts(results):
-    for ours, theirs, target in TARGETS:
-        if ours in results and theirs in results:
-            ratio = results[ours]["stepsPerSecond"] / results[theirs]["stepsPerSecond"]
-            yield f"{ours} / {theirs} = {ratio:.2f}, at least {target:.2f}", ratio >= target
-    if fsyncs := results.get("hawkins-sqlite", {}).get("fsyncsPerStep"):
-        yield f"fsyncs a step = {fsyncs:.2f}, at most {MAX_FSYNCS}", fsyncs <= MAX_FSYNCS
+        rates = report.in_turns(rate, {name: name for name in names}, rounds)
+        traced = [name for name in names if name not in servers and shutil.which("strace")]
+        return rates, {name: fsyncs_a_step(name, urls[name], runs, folder, peers) for name in traced}
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = report.parser(__doc__)
     parser.add_argument("--runs", type=int, default=100)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--peers", default=sys.executable)
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--peers", metavar="PYTHON", default=sys.executable)
     parser.add_argument("--only", nargs="+", choices=ENGINES, default=list(ENGINES))
-    parser.add_argument("--json", action="store_true")
     parser.add_argument("--child", nargs=2, help=argparse.SUPPRESS)
-    given = parser.parse_args()
-    if given.child:
-        measure(*given.child, given.runs)
+    options = parser.parse_args()
+    if options.child:
+        measure(*options.child, options.runs)
         return
-    results = compare(given.only, given.runs, given.rounds, given.peers)
-    met = dict(verdicts(results))
-    if given.json:
-        print(json.dumps({"engines": results, "targets": met}, indent=2))
-    else:
-        print(f"{'engine':<18}{'steps/s':>8}{'range':>14}{'CPU ms':>8}{'fsyncs':>8}")
-        for name, result in results.items():
-            spread = "{:.0f}-{:.0f}".format(*result["range"])
-            fsyncs = f"{result['fsyncsPerStep']:.2f}" if result["fsyncsPerStep"] else "-"
-            print(
-                f"{name:<18}{result['stepsPerSecond']:>8.0f}{spread:>14}{result['cpuMsPerStep']:>8.2f}{fsyncs:>8}"
-            )
-        for claim, holds in met.items():
-            print(f"{'met   ' if holds else 'MISSED'} {claim}")
-    sys.exit(not all(met.values()))
+    rates, fsyncs = compare(options.only, options.runs, options.rounds, options.peers)
+    targets = [
+        report.at_least(f"{ours} / {theirs}", rates[ours] / rates[theirs], least)
+        for ours, theirs, least in TARGETS
+        if ours in rates and theirs in rates
+    ]
+    if OURS_SQLITE in fsyncs:
+        targets.append(report.at_most("fsyncs a step", fsyncs[OURS_SQLITE], 1.3))
+    report.finish(options, {"steps a second": rates} | ({"fsyncs a step": fsyncs} if fsyncs else {}), targets)
 
 
 if __name__ == "__main__":
