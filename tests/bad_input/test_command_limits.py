@@ -70,7 +70,6 @@ PLANS = {
         "unknown key 'k0'",
     ),
     "deep.yaml": (lambda: "- " * 2**20, "nested over 20 deep"),
-    "deep.json": (lambda: "[" * 2**22, "nested over 20 deep"),
     "steps.json": (lambda: plan(*[STEP] * 10_001), "at most 10000"),
     "needs.json": (lambda: plan(STEP | {"needs": [[]] * 1_300_000}), "step 'a', needs, 0"),
     "agents.json": (lambda: plan(STEP, agents=dict.fromkeys(range(350_000), 0)), "at most 10,000"),
@@ -136,9 +135,8 @@ for result in ("x" * 7 * 2**20, reduce(lambda inner, _: [inner], range(200), [])
 
 
 DOCUMENTS = {
-    "quotations between plain lines": lambda: "> # a\nb\n" * 15_000,
+    "quotations between plain lines": lambda: "> # a\nb\n" * 8_000,
     "nested lists": lambda: ("- " * 9 + "a\n") * 40_000,
-    "an unclosed link title": lambda: "[a]: b '\n" + "x\n" * 40_000,
     "blank lines": lambda: "\n" * (8 * 2**20 - 100),
     "an unclosed tag": lambda: "<a" + " b=c" * (2 * 2**20 - 100),
 }

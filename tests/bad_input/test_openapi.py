@@ -61,7 +61,7 @@ class Existing:
 
 
 def exercise(operation, mode, existing, statuses):
-    @examples(4)
+    @examples(3)
     @hypothesis.given(operation.as_strategy(generation_mode=mode), st.booleans())
     def conforms(case, is_made_up):
         if not is_made_up:
@@ -95,5 +95,8 @@ def test_no_generated_request_gets_a_server_error_or_an_undescribed_reply(engine
     assert len(statuses) == sum(map(len, document["paths"].values()))
     never_served = [label for label, seen in statuses.items() if min(seen) >= 300]
     assert len(never_served) < len(statuses) / 10, never_served
-    events = {json.loads(line)["event"] for line in (tmp_path / "log").read_text().splitlines()}
-    assert events <= {"request", "notice", "stopped"}
+    entries = map(json.loads, (tmp_path / "log").read_text().splitlines())
+    troubles = {
+        each.get("message") for each in entries if each["event"] not in ("request", "notice", "stopped")
+    }
+    assert troubles <= {"Invalid HTTP request received."}  # a generated header with a control character

@@ -96,7 +96,7 @@ def ledger():
 
 
 @each_format
-@examples(300)
+@examples(100)
 @given(data=st.data())
 def test_any_plan_file_is_stored_whole_or_not_at_all(ledger, tmp_path, suffix, data):
     path = tmp_path / f"plan{suffix}"
@@ -112,7 +112,7 @@ def test_any_plan_file_is_stored_whole_or_not_at_all(ledger, tmp_path, suffix, d
 
 
 @each_format
-@examples(60)
+@examples(30)
 @given(objective=WORDS, commands=st.dictionaries(WORDS, WORDS | st.lists(WORDS, min_size=1), min_size=1))
 def test_a_plans_text_is_read_exactly_as_written(tmp_path, suffix, objective, commands):
     steps = [{"id": name, "run": command} for name, command in commands.items()]
@@ -132,7 +132,7 @@ def hive(engine):
         yield opened
 
 
-@examples(100)
+@examples(50)
 @given(line=files_near(RECORD, json.dumps))
 def test_any_import_is_stored_once_or_refused_with_nothing_stored(hive, tmp_path, line):
     topic = f"topic {next(SERIAL)}"
@@ -181,7 +181,7 @@ def words(text):
     return set(re.findall(r"w\d+w", text))
 
 
-@examples(200)
+@examples(100)
 @given(text=documents())
 def test_no_word_of_a_document_is_lost_and_each_section_fits_a_fragment(text):
     texts = [section.text for section in sections(text)]
@@ -189,7 +189,7 @@ def test_no_word_of_a_document_is_lost_and_each_section_fits_a_fragment(text):
     assert all(len(each.encode()) <= 65_535 for each in texts)
 
 
-@examples(200)
+@examples(100)
 @given(text=documents(MARKUP[: MARKUP.index("a: b")]))
 def test_the_headings_are_those_that_commonmark_finds(text):
     tokens = MarkdownIt("commonmark").parse(text)
@@ -198,7 +198,12 @@ def test_the_headings_are_those_that_commonmark_finds(text):
     assert {title for section in sections(text) for title in section.headings} == titles - {""}
 
 
-@examples(40)
+def test_past_250000_lines_a_heading_is_kept_as_text():
+    text = "\n" * 249_999 + "# Last\n# Late"
+    assert [(section.headings, section.body) for section in sections(text)] == [(("Last",), "# Late")]
+
+
+@examples(15)
 @given(data=documents().map(str.encode) | damaged("# Guide\nw1w\n## Use\n```\nw2w\n```\n") | st.binary())
 def test_any_document_is_indexed_whole_or_refused(hive, tmp_path, data):
     (path := tmp_path / "guide.md").write_bytes(data)

@@ -4,6 +4,7 @@ import http.client
 import json
 import select
 import socket
+import subprocess
 from contextlib import closing, suppress
 
 import httpx
@@ -11,7 +12,8 @@ import pytest
 
 from hawkins.runtime import Runtime
 from tests.bad_input.capped import CAP, capped
-from tests.support.serving import TOKEN, bearer, serving, start_server
+from tests.support.processes import command
+from tests.support.serving import TOKEN, bearer, serving
 
 pytestmark = pytest.mark.slow
 
@@ -19,14 +21,36 @@ NOTE = {"topic": "nginx", "content": "Reload after renewing", "sourceAgent": "op
 CHUNK = b"10000\r\n" + b" " * 0x10000 + b"\r\n"
 
 
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    """One server takes all the tests. It inherits no variable, since it starts before `home` cleans them."""
+    log = tmp_path_factory.mktemp("server") / "log"
+    options = capped(
+        HOME=str(log.parent),
+        LINEAR_API_URL="http://127.0.0.1:1/graphql",
+        VECNA_AUTH_TOKEN=TOKEN,
+        VECNA_EMBEDDER="none",
+    )
+    argv = command("vecna", "serve", "--port", 0)
+    with (
+        log.open("w") as file,
+        subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=file, **options) as process,
+    ):
+        try:
+            ready = process.stdout.readline()
+            assert ready, log.read_text()
+            yield json.loads(ready)["url"], log
+        finally:
+            process.kill()
+
+
 @pytest.fixture
-def server(spawn, tmp_path):
-    with (tmp_path / "log").open("w") as log:
-        _, ready = start_server(spawn, stderr=log, **capped(VECNA_AUTH_TOKEN=TOKEN))
-    with httpx.Client(base_url=ready["url"], headers=bearer(TOKEN), timeout=60, trust_env=False) as client:
+def server(running, request):
+    url, log = running
+    with httpx.Client(base_url=url, headers=bearer(TOKEN), timeout=60, trust_env=False) as client:
         yield client
-        assert client.post("/v1/connect", json=NOTE | {"content": "Still here"}).status_code == 201
-    assert "Traceback" not in (tmp_path / "log").read_text()
+        assert client.post("/v1/connect", json=NOTE | {"content": request.node.name}).status_code == 201
+    assert "Traceback" not in log.read_text()
 
 
 def head(path, *headers):
@@ -64,6 +88,7 @@ def test_a_client_that_sends_on_after_the_refusal_fills_no_memory(server):
 def test_an_endless_url_or_header_is_refused(server):
     for start, piece in [
         (b"GET /v1/search?query=", b"x"),
+        (b"GET /%s HTTP/1.1\r\n\r\n" % (b"x" * 2**16), b"\r\n"),
         (b"GET /v1/healthz HTTP/1.1\r\nX: ", b"x"),
         (b"GET /v1/healthz HTTP/1.1\r\n", b"X: x\r\n"),
     ]:
@@ -101,6 +126,10 @@ def plan(step=lambda size: {}, keys=lambda size: {}):
     )
 
 
+def imported(fields):
+    return "/v1/import", lambda size: {"records": [NOTE | fields(size)]}
+
+
 LIMITS = [
     (128, *note("topic")),
     (128, *note("subTopic")),
@@ -118,6 +147,14 @@ LIMITS = [
     (255, *plan(keys=lambda size: {"key": "x" * size})),
     (128, *plan(step=lambda size: {"id": "x" * size})),
     (1_000, *plan(step=lambda size: {"retries": size})),
+    (1_000, *plan(step=lambda size: {"max_crashes": size})),
+    (256, *plan(keys=lambda size: {"parallel": size})),
+    (128, *plan(keys=lambda size: {"topic": "x" * size})),
+    (64, *plan(step=lambda size: {"agent": "x" * size})),
+    (255, "/v1/tools/vines_triage", lambda size: {"objectiveSummary": "x", "linearParentId": "x" * size}),
+    (64, *imported(lambda size: {"project": "x" * size})),
+    (4_096, *imported(lambda size: {"reason": "x" * size})),
+    (16_384, *imported(lambda size: {"origin": {"a": "x" * (size - len('{"a": ""}'))}})),
 ]
 
 
