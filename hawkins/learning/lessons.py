@@ -35,7 +35,9 @@ def remedy(event: Event, error: str, lessons: Sequence[str], used: Sequence[str]
         return None
     # By id and not by text, so that forgetting the advice leaves no copy of it here.
     advice = [f"Following the advice {fragment_id}." for fragment_id in used[:3]]
-    worked = " ".join([*lessons, *advice]) or replies.gist(event.output or "", 300) or "Trying again."
+    # An agent's reply tells what it did. What a command or a function puts out is only its product.
+    reply = event.output if event.agent or event.run.kind == "agent" else None
+    worked = " ".join([*lessons, *advice]) or replies.gist(reply or "", 300) or "Trying again."
     return f"Step {event.step_id} failed with: {signature}\nWhat worked: {worked}"
 
 

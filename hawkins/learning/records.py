@@ -6,6 +6,8 @@ from hawkins.learning import reports
 from hawkins.learning.harvest import Harvest
 from hawkins.learning.reports import RunMemory, TrackRecord
 from vecna.hive import Hive, view_of
+from vecna.validation import possible_id
+from vines import fields
 
 
 class Learning:
@@ -23,8 +25,9 @@ class Learning:
 
     def record(self, fragment_id: str) -> TrackRecord:
         """How often a fragment helped and failed, and where it was last used."""
-        return reports.track_record(view_of(self._hive), fragment_id)
+        stored = possible_id(fragment_id)
+        return reports.track_record(view_of(self._hive), stored) if stored else TrackRecord()
 
     def of_run(self, run_id: str) -> RunMemory:
         """What a run was shown, what it used and what it taught."""
-        return reports.run_memory(view_of(self._hive), run_id)
+        return reports.run_memory(view_of(self._hive), fields.run_id(run_id))

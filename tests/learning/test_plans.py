@@ -31,6 +31,23 @@ def test_a_command_reads_its_brief_and_leaves_lessons_in_files(hawkins, advise, 
     assert sorted(lesson.content for lesson in lessons) == ["Go slowly.", "Warm the cache."]
 
 
+@pytest.mark.parametrize(
+    ("script", "kind", "worked"),
+    [
+        ("echo 4e233f1 Fix the build", "run", "Trying again."),
+        ("echo 4e233f1 Fix the build; echo LESSON: Clone first.", "run", "Clone first."),
+        ("echo I cloned it", "agent", "I cloned it"),
+    ],
+)
+def test_what_worked_is_never_a_commands_plain_output(hawkins, plan, script, kind, worked):
+    script = f"[ -e tried ] || {{ touch tried; echo not a repository >&2; exit 1; }}; {script}"
+    step = {"run": script} if kind == "run" else {"agent": "bot", "message": "Go"}
+    agents = {"bot": {"command": ["sh", "-c", script]}}
+    run("hawkins", "run", plan({"id": "collect", "retries": 1} | step, agents=agents))
+    (remedy,) = (each.content for each in hawkins.hive.recall("deploys") if "failed with" in each.content)
+    assert remedy.endswith(f"not a repository\nWhat worked: {worked}")
+
+
 def test_an_agent_that_cites_advice_and_fails_debits_it(advise, tally, plan):
     advice = advise("Deploy billing on Fridays", source_agent="bot", scope="private")
     agents = {"bot": {"command": ["sh", "-c", f"{CITE}; exit 1"]}}
