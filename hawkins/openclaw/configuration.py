@@ -5,7 +5,6 @@ import json
 import re
 import sys
 import sysconfig
-import tempfile
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
@@ -14,10 +13,11 @@ from typing import Any
 from hawkins.openclaw import bundle, host
 from hawkins.openclaw.agents import SPECIALISTS
 from hawkins.openclaw.host import Config
+from hawkins.setup.effects import replace_file
 from hawkins_core.errors import SettingsError
 from hawkins_core.predecessor import PLUGIN_ID, openclaw_config_file
 from hawkins_core.settings import Settings
-from hawkins_core.settings.loading import same_database
+from hawkins_core.settings.database import same_database
 
 ENTRY = ("plugins", "entries", PLUGIN_ID)
 
@@ -130,10 +130,4 @@ def back_up(backup: Path) -> None:
 
 def save(config: Config) -> None:
     """All at once, since a running gateway watches the file."""
-    target = openclaw_config_file().resolve()
-    target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=target.parent, delete=False) as draft:
-        draft.write(
-            json.dumps(config, indent=2, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
-        )
-    Path(draft.name).replace(target)
+    replace_file(openclaw_config_file(), json.dumps(config, indent=2, ensure_ascii=False) + "\n")

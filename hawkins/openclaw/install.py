@@ -1,7 +1,7 @@
 """What `hawkins setup` does to OpenClaw."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -26,16 +26,7 @@ def plan(settings: Settings, *, skip_agents: bool = False, agents_base: Path | N
     effects = [_files(settings), *_backup(edits), *edits, _protocol(config)]
     if any(effect.apply for effect in effects):
         effects.append(Effect("a running gateway needs `openclaw gateway restart` to load these changes"))
-    return [Effect(each.description, each.apply and partial(_explained, each.apply)) for each in effects]
-
-
-def _explained(apply: Callable[[], object]) -> None:
-    try:
-        apply()
-    except OSError as error:
-        raise SettingsError(
-            f"cannot write {error.filename}: {error.strerror}. Mend that, and run setup again."
-        ) from None
+    return effects
 
 
 def _files(settings: Settings) -> Effect:

@@ -1,17 +1,17 @@
 """Which settings setup works with, and saving the few that it keeps in config.toml."""
 
-import tempfile
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import tomlkit
 
-from hawkins.setup.effects import Effect
+from hawkins.setup.effects import Effect, replace_file
 from hawkins_core.errors import SettingsError
 from hawkins_core.predecessor import openclaw_config_file, predecessor_database
 from hawkins_core.settings import Settings
-from hawkins_core.settings.database import Address
-from hawkins_core.settings.loading import BOUND_TO_URL, same_database
+from hawkins_core.settings.database import Address, same_database
+from hawkins_core.settings.loading import BOUND_TO_URL
 
 _SAVED = ("mariadb_url", *BOUND_TO_URL, "linear_team", "vecna_embedder", "vecna_embedder_url")
 
@@ -33,6 +33,8 @@ def _to_save(settings: Settings) -> dict[str, str]:
     values = {name: str(getattr(settings, name)) for name in _SAVED if name in settings.model_fields_set}
     if urlsplit(values.get("vecna_embedder_url", "")).password:
         del values["vecna_embedder_url"]
+    if (model := values.get("vecna_embedder")) and model.lower() != "none" and Path(model).is_dir():
+        values["vecna_embedder"] = str(Path(model).absolute())  # later commands start in other folders
     if not settings.mariadb_url:
         return {name: value for name, value in values.items() if name not in BOUND_TO_URL}
     address = Address.parse(settings.mariadb_url)
@@ -56,11 +58,4 @@ def save(settings: Settings) -> Effect:
     for name in dropped:
         del document[spelling[name]]
     changes = [f"{name} = {value}" for name, value in changed.items()] + [f"no {name}" for name in dropped]
-    return Effect(f"save in {path}: {', '.join(changes)}", lambda: _replace(path, document.as_string()))
-
-
-def _replace(path: Path, text: str) -> None:
-    target = path.resolve()  # through a link, as dotfile managers make them
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=target.parent, delete=False) as draft:
-        draft.write(text)
-    Path(draft.name).replace(target)
+    return Effect(f"save in {path}: {', '.join(changes)}", partial(replace_file, path, document.as_string()))

@@ -7,11 +7,13 @@ from hawkins.openclaw import wiring
 from hawkins.setup import storage
 from hawkins.setup.checks import Check
 from hawkins.tools.policy import Policy
+from hawkins_core import token_file
 from hawkins_core.clock import format_age, utc_now
 from hawkins_core.db import Database
-from hawkins_core.errors import HawkinsError, ServiceError
+from hawkins_core.errors import HawkinsError, ServiceError, Unauthorized
 from hawkins_core.predecessor import openclaw_config_file, predecessor_database
 from hawkins_core.settings import Settings
+from hawkins_core.settings.server import names_server
 from hawkins_core.version import VERSION
 from vecna import Client
 from vecna.search import embedders
@@ -70,7 +72,8 @@ def _outbox(database: Database) -> Iterator[Check]:
         )
     if waiting.refused:
         detail = f"Linear refused {waiting.refused} writes for good."
-        yield Check("outbox", "warn", detail + cause, "The ledger is whole: see docs/linear.md.")
+        fix = "Mend the cause, then run `hawkins recover --resend-refused`."
+        yield Check("outbox", "warn", detail + cause, fix)
     if not waiting.pending and not waiting.refused:
         yield Check("outbox", "ok", "nothing waits for Linear")
 
@@ -88,11 +91,14 @@ def _linear(settings: Settings) -> Iterator[Check]:
 
 def _server(settings: Settings) -> Iterator[Check]:
     Policy.configured(settings)  # raises for a tool's name that would keep the server from starting
-    if not settings.model_fields_set & {"vecna_url", "vecna_auth_token"}:
+    if not names_server(settings):
         yield Check("server", "skip", "not used, as neither VECNA_URL nor VECNA_AUTH_TOKEN is set")
         return
-    with Client(settings=settings) as client:
-        health = client.health()
+    try:
+        with Client(settings=settings) as client:
+            health = client.health()
+    except Unauthorized:
+        raise token_file.refused(settings) from None
     if not health["ok"]:
         yield Check("server", "fail", "it cannot reach its database", "Run `hawkins doctor` on its machine.")
     elif health["version"] != VERSION:

@@ -9,7 +9,7 @@ from hawkins.openclaw import install
 from hawkins.setup import config, storage
 from hawkins.setup.effects import Effect
 from hawkins_core.db import Database
-from hawkins_core.errors import DatabaseError, ServiceError
+from hawkins_core.errors import DatabaseError
 from hawkins_core.predecessor import openclaw_config_file
 from hawkins_core.settings import Settings
 from vecna.search import embedders
@@ -46,12 +46,18 @@ def _home(settings: Settings) -> Effect:
 
 
 def _model(settings: Settings) -> Effect:
+    def is_news(record: logging.LogRecord) -> bool:
+        """Elsewhere a download is a surprise, and is warned of. Here it was asked for."""
+        return not record.getMessage().startswith("Downloading")
+
     def fetch() -> None:
+        (log := logging.getLogger("hawkins")).addFilter(is_news)
         try:
             embedders.prepare(settings)
-        except ServiceError as error:
-            logging.getLogger("hawkins").warning("%s Until then, search uses keywords alone.", error)
+        finally:
+            log.removeFilter(is_news)
 
-    if embedders.needs_download(settings):
-        return Effect(f"try to download the search model {settings.vecna_embedder}", fetch)
-    return Effect(f"nothing to download for the embedder {settings.vecna_embedder}")
+    if not embedders.needs_download(settings):
+        return Effect(f"nothing to download for the embedder {settings.vecna_embedder}")
+    description = f"download the search model {settings.vecna_embedder}"
+    return Effect(description, fetch, otherwise="Until then, search uses keywords alone.")

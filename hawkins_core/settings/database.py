@@ -51,6 +51,13 @@ class Address:
         return f"mariadb://{host}:{self.port}/{quote(self.database)}{query}"
 
 
+def same_database(url: str, other: str) -> bool:
+    try:
+        return Address.parse(url) == Address.parse(other)
+    except ValueError:
+        return False
+
+
 def _mariadb_url(url: str) -> str:
     Address.parse(url)
     return url

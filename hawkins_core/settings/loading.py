@@ -12,7 +12,7 @@ from pydantic_settings import SettingsError as UnreadableVariable
 
 from hawkins_core.errors import SettingsError
 from hawkins_core.settings.capture import CaptureSettings
-from hawkins_core.settings.database import Address, DatabaseSettings
+from hawkins_core.settings.database import DatabaseSettings, same_database
 from hawkins_core.settings.fields import UserPath
 from hawkins_core.settings.linear import LinearSettings
 from hawkins_core.settings.memory import MemorySettings
@@ -134,13 +134,6 @@ def _url_password(name: str, value: object) -> str | None:
         return unquote(urlsplit(value).password or "")
     except ValueError:
         return None
-
-
-def same_database(url: str, other: str) -> bool:
-    try:
-        return Address.parse(url) == Address.parse(other)
-    except ValueError:
-        return False
 
 
 def _hint(name: str, value: object) -> str:

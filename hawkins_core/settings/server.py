@@ -44,3 +44,8 @@ class ServerSettings(BaseModel):
     hawkins_agent_tools: dict[str, ToolChoice] = Field(
         {}, description="For each agent, its own `enabledTools` and `disabledTools`."
     )
+
+
+def names_server(settings: ServerSettings) -> bool:
+    """Whether commands are to reach memory through a server."""
+    return bool(settings.model_fields_set & {"vecna_url", "vecna_auth_token"})

@@ -46,8 +46,7 @@ def configure(config):
 def set_up(**options):
     effects = install.plan(Settings.load(), **options)
     for effect in effects:
-        if effect.apply:
-            effect.apply()
+        effect.perform()
     return effects
 
 

@@ -60,7 +60,8 @@ def test_linear():
 def test_the_server():
     with Runtime.open() as hawkins, serving(hawkins) as server:
         assert doctor(VECNA_URL=server.url, VECNA_AUTH_TOKEN=server.token)["server"]["status"] == "ok"
-        assert doctor(1, VECNA_URL=server.url, VECNA_AUTH_TOKEN="wrong")["server"]["status"] == "fail"
+        refused = doctor(1, VECNA_URL=server.url, VECNA_AUTH_TOKEN="wrong")["server"]
+        assert (refused["status"], refused["fix"]) == ("fail", "Check VECNA_AUTH_TOKEN.")
     assert "vecna serve" in doctor(1, VECNA_URL=server.url, VECNA_AUTH_TOKEN="any")["server"]["fix"]
 
 

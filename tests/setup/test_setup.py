@@ -1,8 +1,12 @@
 import json
+import re
 import tomllib
+from types import SimpleNamespace
 
 import pytest
 
+from hawkins.setup.plan import effects
+from tests.support.embedding import ConceptEmbedder
 from tests.support.processes import run
 
 pytestmark = pytest.mark.slow
@@ -98,3 +102,35 @@ def test_setup_succeeds_without_a_network_and_says_that_search_is_by_keyword(tmp
     offline = {"HF_ENDPOINT": "http://127.0.0.1:1", "HF_HOME": str(tmp_path / "hub")}
     done = run("hawkins", "setup", env=offline | {"VECNA_EMBEDDER": "Xenova/all-MiniLM-L6-v2"})
     assert "keywords alone" in done.stderr
+    assert re.search("(?m)^skipped +download the search model", done.stdout)
+
+
+def test_a_download_that_works_is_done_with_no_warning(tmp_path, monkeypatch, caplog):
+    def download(_model, file):
+        (path := tmp_path / "model" / file).parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+        return path
+
+    model = SimpleNamespace(encode=ConceptEmbedder().embed)
+    monkeypatch.setenv("VECNA_EMBEDDER", "some/model")
+    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", lambda *_, **__: None)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    monkeypatch.setattr("vecna.search.embedders.onnx.OnnxModel", lambda *_: model)
+    with effects(skip_agents=True, agents_base=None) as planned:
+        statuses = {effect.description: effect.perform() for effect in planned}
+    assert statuses["download the search model some/model"] == "done"
+    assert (tmp_path / "model" / "tokenizer.json").exists()
+    assert caplog.messages == []
+
+
+def test_a_model_folder_is_saved_so_that_it_is_found_from_anywhere(home, tmp_path):
+    (tmp_path / "model").mkdir()
+    run("hawkins", "setup", env={"VECNA_EMBEDDER": "./model"}, cwd=tmp_path)
+    assert saved(home)["vecna_embedder"] == str(tmp_path.resolve() / "model")
+
+
+def test_settings_that_cannot_be_written_are_an_error_in_words(home, tmp_path):
+    home.mkdir()
+    (tmp_path / "a-file").touch()
+    (home / "config.toml").symlink_to(tmp_path / "a-file" / "config.toml")
+    assert "cannot write" in run("hawkins", "setup", status=2).stderr

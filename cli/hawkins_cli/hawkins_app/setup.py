@@ -12,7 +12,14 @@ from hawkins_core.text import one_line
 
 app = typer.Typer()
 
-_STYLES = {"done": "green", "ok": "green", "would": "cyan", "warn": "yellow", "fail": "bold red"}
+_STYLES = {
+    "done": "green",
+    "ok": "green",
+    "would": "cyan",
+    "skipped": "yellow",
+    "warn": "yellow",
+    "fail": "bold red",
+}
 
 
 @app.command()
@@ -32,9 +39,7 @@ def setup(
     report = []
     with effects(skip_agents=skip_agents, agents_base=agents_base) as planned:
         for effect in planned:
-            status = "unchanged" if effect.apply is None else "would" if dry_run else "done"
-            if effect.apply and not dry_run:
-                effect.apply()
+            status = effect.perform(dry_run=dry_run)
             report.append({"status": status, "description": effect.description})
             if not as_json:
                 _line(status, 9, effect.description)
