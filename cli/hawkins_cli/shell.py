@@ -2,12 +2,11 @@
 
 import io
 import logging
-import pkgutil
 import sys
-from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from hawkins_core.errors import HawkinsError
 from hawkins_core.text import printable
@@ -16,9 +15,18 @@ from hawkins_core.version import VERSION
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
+class _Verbs(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """Each verb with its whole first sentence, which Typer would cut at the end of the line."""
+        shown = {name: verb for name, verb in self.commands.items() if not verb.hidden}
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, verb.get_short_help_str(sys.maxsize)) for name, verb in shown.items()])
+
+
 def new_app(name: str, summary: str) -> typer.Typer:
     app = typer.Typer(
         name=name,
+        cls=_Verbs,
         help=summary,
         no_args_is_help=True,
         add_completion=False,
@@ -36,13 +44,6 @@ def new_app(name: str, summary: str) -> typer.Typer:
         pass
 
     return app
-
-
-def add_verbs(app: typer.Typer, package: str) -> None:
-    """Add the verbs of each module in `package` that has an `app`."""
-    for module in pkgutil.iter_modules(import_module(package).__path__):
-        if verbs := getattr(import_module(f"{package}.{module.name}"), "app", None):
-            app.add_typer(verbs)
 
 
 def _version(asked: bool) -> None:

@@ -1,8 +1,9 @@
-"""The `vecna` command. Each module of this package adds the verbs in its `app`."""
+"""The `vecna` command."""
 
 import typer
 
-from hawkins_cli.shell import add_verbs, new_app, run
+from hawkins_cli.shell import new_app, run
+from hawkins_cli.vecna_app import basics, curation, serve, transfer, upkeep
 
 
 def build() -> typer.Typer:
@@ -11,7 +12,8 @@ def build() -> typer.Typer:
         "Memory that agents share. It talks to the server when VECNA_URL or VECNA_AUTH_TOKEN is set,"
         " and otherwise to the database.",
     )
-    add_verbs(app, __name__)
+    for module in (basics, curation, transfer, upkeep, serve):
+        app.add_typer(module.app)
     return app
 
 

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from hawkins_cli.output import print_json
 from hawkins_cli.shell import JsonFlag
 from hawkins_cli.vecna_app.opening import (
     AsAgent,
@@ -16,7 +15,7 @@ from hawkins_cli.vecna_app.opening import (
     open_memory,
     parse_scope,
 )
-from hawkins_cli.vecna_app.showing import remark_on_screening, say, show_list
+from hawkins_cli.vecna_app.showing import remark_on_screening, say, show_list, show_result
 from hawkins_core.clock import utc_now
 from hawkins_core.errors import DatabaseError
 from hawkins_core.version import VERSION
@@ -42,6 +41,7 @@ def connect(
     thread: Annotated[str | None, typer.Option(help="The conversation or document it is part of.")] = None,
     ttl_days: Annotated[float | None, typer.Option(help="Days until it expires.")] = None,
     as_agent: AsAgent = None,
+    as_json: JsonFlag = False,
 ) -> None:
     """Store a fragment of memory."""
     with open_memory(as_agent) as memory:
@@ -57,7 +57,9 @@ def connect(
             thread=thread,
             ttl_days=ttl_days,
         )
-    print_json(connected.to_json())
+    outcome = "Already stored:" if connected.deduplicated else "Stored:"
+    similar = ["Similar. If it contradicts one, use `vecna evolve`:"] if connected.similar else []
+    show_result(connected.to_json(), as_json, outcome, connected.fragment, *similar, *connected.similar)
     remark_on_screening(connected.redacted, connected.fragment)
 
 
@@ -102,7 +104,7 @@ def search(
 ) -> None:
     """Find fragments by their words and their meaning."""
     query = " ".join(filter(None, (query, *(words or ()))))
-    with open_memory(as_agent) as memory:
+    with open_memory(as_agent, agent_flag="--agent") as memory:
         found = memory.search(
             query, limit=limit, topic=topic, kind=kind, agent=agent, since=since, until=until, explain=explain
         )
@@ -137,29 +139,33 @@ def evolve(
     importance: Importance = None,
     reason: Annotated[str | None, typer.Option("--reason", "-r", help="Why it changed.")] = None,
     as_agent: AsAgent = None,
+    as_json: JsonFlag = False,
 ) -> None:
     """Replace a fragment with a new version."""
     with open_memory(as_agent) as memory:
         evolved = memory.evolve(fragment_id, content=content, importance=importance, reason=reason)
-    print_json(evolved.to_json())
+    outcome = "Proposed to replace" if evolved.held else "Replaced"
+    heading = f"{outcome} {evolved.deprecated.fragment_id}:"
+    show_result(evolved.to_json(), as_json, heading, evolved.replacement)
     remark_on_screening(evolved.redacted, evolved.replacement)
 
 
 @app.command()
-def fragment(fragment_id: FragmentId, as_agent: AsAgent = None) -> None:
+def fragment(fragment_id: FragmentId, as_agent: AsAgent = None, as_json: JsonFlag = False) -> None:
     """Print one fragment."""
     with open_memory(as_agent) as memory:
-        print_json(memory.fragment(fragment_id).to_json())
+        found = memory.fragment(fragment_id)
+    show_result(found.to_json(), as_json, found)
 
 
 @app.command()
-def healthz() -> None:
+def healthz(as_json: JsonFlag = False) -> None:
     """Check that memory answers."""
     try:
         with open_memory() as memory:
             health = memory.health()
     except DatabaseError:
-        print_json({"ok": False, "db": "down", "version": VERSION})
+        show_result({"ok": False, "db": "down", "version": VERSION}, as_json)
         raise
-    print_json(health)
+    show_result(health, as_json, f"The database is {health['db']}. Hawkins is version {health['version']}.")
     raise typer.Exit(0 if health["ok"] else 1)

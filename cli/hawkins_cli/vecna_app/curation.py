@@ -8,7 +8,7 @@ import typer
 from hawkins_cli.output import print_json
 from hawkins_cli.shell import JsonFlag
 from hawkins_cli.vecna_app.opening import AsAgent, FragmentId, Limit, open_memory, parse_scope
-from hawkins_cli.vecna_app.showing import say, show_fragment, show_list, wants_json
+from hawkins_cli.vecna_app.showing import say, show_fragment, show_list, show_result, wants_json
 from hawkins_core.errors import Forbidden, InvalidInput, NotFound
 
 if TYPE_CHECKING:
@@ -33,10 +33,12 @@ def share(
         list[str], typer.Argument(metavar="SCOPE", help="fleet, private, or one or more agents.")
     ],
     as_agent: AsAgent = None,
+    as_json: JsonFlag = False,
 ) -> None:
     """Change who may see a fragment."""
     with open_memory(as_agent) as memory:
-        print_json({"fragment": memory.share(fragment_id, parse_scope(",".join(scope))).to_json()})
+        shared = memory.share(fragment_id, parse_scope(",".join(scope)))
+    show_result({"fragment": shared.to_json()}, as_json, shared)
 
 
 @app.command()
@@ -55,7 +57,8 @@ def review(
             return
         approved = [memory.approve(each).fragment_id for each in approve or ()]
         rejected = [erased for each in reject or () for erased in memory.reject(each).fragment_ids]
-    print_json({"approved": approved, "rejected": rejected})
+    summary = f"Approved: {len(approved)}. Erased: {len(rejected)}."
+    show_result({"approved": approved, "rejected": rejected}, as_json, summary)
 
 
 @app.command()

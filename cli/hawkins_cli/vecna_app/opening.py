@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from hawkins_core.errors import InvalidInput, Unauthorized
+
 if TYPE_CHECKING:
     from vecna import Client, Hive
 
@@ -22,17 +24,44 @@ ScopeOption = Annotated[
     str | None, typer.Option("--scope", help="Who may see it: fleet, private, or agents with commas between.")
 ]
 
+_FLAGS = {"sub_topic": "--sub-topic", "linear_ref": "--linear-ref", "ttlDays": "--ttl-days"}
+
 
 @contextmanager
-def open_memory(agent: str | None = None) -> "Iterator[Hive | Client]":
-    """The server if one is named. There is no falling back: that would write to another database."""
+def open_memory(agent: str | None = None, *, agent_flag: str = "--source-agent") -> "Iterator[Hive | Client]":
+    """The server if one is named. There is no falling back: that would write to another database.
+
+    `agent_flag` is the verb's own option for an agent's name, beside `--as`.
+    """
     import vecna
+    from hawkins_core import token_file
     from hawkins_core.settings import Settings
+    from hawkins_core.settings.server import names_server
 
     settings = Settings.load()
-    is_remote = bool(settings.model_fields_set & {"vecna_url", "vecna_auth_token"})
-    with vecna.Client(settings=settings) if is_remote else vecna.Hive.open(settings=settings) as memory:
-        yield memory if agent is None else memory.as_agent(agent)
+    opened = vecna.Client(settings=settings) if names_server(settings) else vecna.Hive.open(settings=settings)
+    with opened as memory:
+        with _naming_flags("--as"):
+            acting = memory if agent is None else memory.as_agent(agent)
+        try:
+            with _naming_flags(agent_flag):
+                yield acting
+        except Unauthorized:
+            raise token_file.refused(settings) from None
+
+
+@contextmanager
+def _naming_flags(agent_flag: str) -> Iterator[None]:
+    """The library's refusals start with an argument's name, where the user typed a flag."""
+    try:
+        yield
+    except InvalidInput as error:
+        name, _, problem = str(error).partition(" ")
+        if name == "source_agent" and "blank" in problem:
+            raise InvalidInput(f"name the agent, with {agent_flag} NAME", code=error.code) from None
+        if flag := (_FLAGS | {"source_agent": agent_flag}).get(name):
+            raise InvalidInput(f"{flag} {problem}", code=error.code) from None
+        raise
 
 
 def parse_scope(text: str) -> str | list[str]:

@@ -22,14 +22,21 @@ def say(text: str) -> None:
     print(one_line(text), file=sys.stderr)
 
 
-def show_list(fragments: "Sequence[Fragment]", as_json: bool, /, **heading: object) -> None:
+def show_result(body: object, as_json: bool, *parts: "str | Fragment") -> None:
+    """`body` for a program, or the lines and fragments of `parts` for a person."""
     if wants_json(as_json):
-        print_json(heading | {"count": len(fragments), "fragments": [each.to_json() for each in fragments]})
+        print_json(body)
         return
-    for fragment in fragments:
-        show_fragment(fragment)
-    if not fragments:
-        print("(no fragments)")
+    for part in parts:
+        if isinstance(part, str):
+            print(one_line(part))
+        else:
+            show_fragment(part)
+
+
+def show_list(fragments: "Sequence[Fragment]", as_json: bool, /, **heading: object) -> None:
+    body = heading | {"count": len(fragments), "fragments": [each.to_json() for each in fragments]}
+    show_result(body, as_json, *fragments, *(() if fragments else ("(no fragments)",)))
 
 
 def show_fragment(fragment: "Fragment") -> None:

@@ -10,10 +10,9 @@ from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
-from hawkins_cli.output import print_json
 from hawkins_cli.shell import JsonFlag
 from hawkins_cli.vecna_app.opening import AsAgent, ScopeOption, open_memory, parse_scope
-from hawkins_cli.vecna_app.showing import progress_bar, say, wants_json
+from hawkins_cli.vecna_app.showing import progress_bar, say, show_result
 from hawkins_core.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -62,10 +61,8 @@ def import_(
 def _finish(memory: "Hive | Client", counts: dict[str, int], as_json: bool) -> None:
     with progress_bar("embedding") as progress:
         pending = memory.catch_up(progress=progress)
-    if wants_json(as_json):
-        print_json(counts | {"pendingEmbeddings": pending})
-    else:
-        print(", ".join(f"{name}: {count:,}" for name, count in counts.items()))
+    summary = ", ".join(f"{name}: {count:,}" for name, count in counts.items())
+    show_result(counts | {"pendingEmbeddings": pending}, as_json, summary)
     if counts["held"]:
         say(f"note: {counts['held']} held for `vecna review`")
 

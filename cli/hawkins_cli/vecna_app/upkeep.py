@@ -7,7 +7,7 @@ import typer
 from hawkins_cli.output import print_json, print_table
 from hawkins_cli.shell import JsonFlag
 from hawkins_cli.vecna_app.opening import AsAgent, open_memory
-from hawkins_cli.vecna_app.showing import wants_json
+from hawkins_cli.vecna_app.showing import show_result, wants_json
 from hawkins_core.errors import InvalidInput
 
 app = typer.Typer()
@@ -43,7 +43,7 @@ def bind(
     is_named = project is not None or user is not None
     if clear and is_named:
         raise InvalidInput("--clear takes no --project or --user")
-    with open_memory() as memory:
+    with open_memory(agent_flag="--agent") as memory:
         if clear:
             memory.unbind(agent)
         elif is_named:
@@ -57,7 +57,8 @@ def bind(
 
 
 @app.command()
-def prune() -> None:
+def prune(as_json: JsonFlag = False) -> None:
     """Erase the fragments whose time to live has ended."""
     with open_memory() as memory:
-        print_json({"pruned": memory.prune()})
+        count = memory.prune()
+    show_result({"pruned": count}, as_json, f"Erased: {count:,}.")

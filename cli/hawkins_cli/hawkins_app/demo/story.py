@@ -50,23 +50,26 @@ class Stage:
         with self.start(line, capture=capture) as process:
             output, _ = process.communicate()
         if process.returncode:
-            raise HawkinsError(f"the demo stopped, as `{line}` failed. Its files are in {self.folder}.")
+            raise self._stopped(line)
         return output
 
     def kill_in_mid_step(self, line: str) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         with self.start(line) as process:
-            while process.poll() is None and time.monotonic() < deadline and not self.is_uploading():
+            while process.poll() is None and time.monotonic() < deadline and not self._is_uploading():
                 time.sleep(0.05)
             time.sleep(0.5)  # for the eye
             process.kill()
-        if not self.is_uploading():
-            raise HawkinsError(f"the demo stopped, as `{line}` failed. Its files are in {self.folder}.")
+        if not self._is_uploading():
+            raise self._stopped(line)
         if sys.stdout.isatty():
             console().show_cursor()  # the killed process had hidden it
         console().print(Text("\nkill -9", "bold red"))
 
-    def is_uploading(self) -> bool:
+    def _stopped(self, line: str) -> HawkinsError:
+        return HawkinsError(f"the demo stopped, as `{line}` failed. Its files are in {self.folder}.")
+
+    def _is_uploading(self) -> bool:
         return (self.folder / "uploading").exists()
 
 
@@ -92,10 +95,8 @@ def tell() -> None:
 
     _say("5. The next release is briefed with it, and its success is credited to that advice.")
     stage.run("hawkins run release.yaml --key billing-1.5")
-    deploy = json.loads(stage.run("hawkins run release.yaml --key billing-1.5 --json", capture=True))[
-        "steps"
-    ][-1]
-    print(f"The deployer replied: {deploy['output'].strip()}")
+    report = json.loads(stage.run("hawkins run release.yaml --key billing-1.5 --json", capture=True))
+    print(f"The deployer replied: {report['steps'][-1]['output'].strip()}")
 
     _say("See both runs, and the lesson's record, on the dashboard. Sign in with the token that it names:")
     print(f"HAWKINS_HOME={shlex.quote(str(stage.home))} {shlex.quote(str(stage.commands / 'vecna'))} serve")
