@@ -10,6 +10,7 @@ from vecna.fragment import KINDS, TURN
 from vecna.hive import view_of
 
 _RESULTS = 30
+_KINDS = (*KINDS, TURN)
 
 
 def home(visit: Visit) -> View:
@@ -17,12 +18,10 @@ def home(visit: Visit) -> View:
     if not (query := visit.get("q")):
         memory = view_of(hive)
         topics = browsing.topics(memory.databases, visit.fields.get("after"), memory.clock())
-        return View("topics.html", {"topics": topics, "kinds": (*KINDS, TURN)})
+        return View("topics.html", {"topics": topics, "kinds": _KINDS})
     filters = {name: visit.get(name) for name in ("topic", "kind", "agent")}
     hits = hive.search(query, limit=_RESULTS, explain=True, **filters)
-    return View(
-        "search.html", {"hits": hits, "most": _RESULTS, "caveat": hits.notice, "kinds": (*KINDS, TURN)}
-    )
+    return View("search.html", {"hits": hits, "most": _RESULTS, "caveat": hits.notice, "kinds": _KINDS})
 
 
 def topic(visit: Visit) -> View:
@@ -32,7 +31,7 @@ def topic(visit: Visit) -> View:
         "name": name,
         "summary": browsing.topic(memory.databases, name, now),
         "fragments": browsing.in_topic(memory.databases, name, visit.get("after"), now),
-        "kinds": (*KINDS, TURN),
+        "kinds": _KINDS,
     }
     return View("topic.html", values)
 
