@@ -58,6 +58,11 @@ class Event:
     used: tuple[str, ...] = ()
     """The memories that the step says it relied on."""
 
+    @property
+    def former_state(self) -> str:
+        """The state that a `state` event left. Empty for any other."""
+        return (self.detail or "").partition(" → ")[0] if self.kind == "state" else ""
+
 
 @dataclass(frozen=True)
 class BriefRequest:

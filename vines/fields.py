@@ -27,7 +27,7 @@ _LIMITS = {
 _LONGEST_SECONDS = 3_660 * 86_400
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.ASCII | re.IGNORECASE)
 _DURATION_PART = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?([a-z]*) ?")
 _UNITS = {
     "ms": 0.001,
@@ -113,7 +113,11 @@ def to_json(value: object) -> str:
     try:
         text = json.dumps(value, allow_nan=False)
     except (TypeError, ValueError, RecursionError) as error:
-        raise InvalidInput(f"a step's result must be JSON: {error}", code="bad_result") from None
+        raise InvalidInput(
+            f"a step's result must be JSON: {error}. Return dicts, lists, text and numbers: of a pydantic"
+            ' model, its `.model_dump(mode="json")`.',
+            code="bad_result",
+        ) from None
     if len(text) > RESULT_BYTES:
         raise TooLarge("a step's result is over 7 MiB as JSON. Write it to a file, and return the path.")
     return text

@@ -21,7 +21,7 @@ from vines.leases.heartbeat import Heartbeat
 from vines.linear.mirror import Mirror
 from vines.plans.checking import check_agent_plan, check_worker_plan
 from vines.plans.reading import folder_of, read_plan
-from vines.store import decisions, opening, pruning, queries, turns
+from vines.store import counting, decisions, opening, pruning, queries, turns
 from vines.store.journal import Journal, run_info
 from vines.store.outcome import Outcome, seal
 from vines.values import ResumePoint, RunDetail, RunInfo, Turn
@@ -36,7 +36,10 @@ class Ledger:
         """For Hawkins's own use: on an open database, which `close` leaves open."""
         self._mirror = Mirror(database)
         self._journal = Journal(
-            database, (self._mirror.observe, *observers), briefer, database.settings.secrets()
+            database,
+            (counting.observe, self._mirror.observe, *observers),
+            briefer,
+            database.settings.secrets(),
         )
         self._heartbeat = Heartbeat()
         self._owned: tuple[Mirror | Database, ...] = (self._mirror,)
@@ -134,7 +137,7 @@ class Ledger:
 
     def counts(self) -> dict[str, int]:
         """How many runs are in each state."""
-        return queries.counts(self._journal)
+        return counting.counts(self._journal)
 
     def unfinished(self) -> list[ResumePoint]:
         return queries.unfinished(self._journal)
@@ -248,8 +251,7 @@ class Ledger:
 
     def _answer(self, run_id: str, step_id: str, outcome: Outcome) -> RunInfo:
         self._journal.require_operator("answer an approval")
-        sealed = seal(outcome, self._journal.secrets)
-        return self._journal.change(run_id, lambda change: decisions.answer(change, step_id, sealed))
+        return outside.answer(self._journal, run_id, step_id, seal(outcome, self._journal.secrets))
 
     def _noted(self, word: str, note: str | None) -> str:
         return self._journal.clean(f"{word}: {note}" if note else word)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from hawkins_core.clock import format_time
 
 STATES = ("init", "planning", "executing", "success", "failed")
-UNFINISHED = STATES[:3]
+UNFINISHED, FINISHED = STATES[:3], STATES[3:]
 
 RunKind = Literal["record", "plan", "python", "agent"]
 """A record has only a state. The steps of the others are done by a worker, Python code or an agent."""

@@ -118,8 +118,7 @@ def recover(call: Call, given: Recover) -> Result:
     if given.mark_orphaned_as_failed:
         call.caller.require_writer()
     report = recovery.recover(
-        call.hawkins.ledger,
-        agent=call.agent,
+        call.ledger,
         mark_orphaned_failed=bool(given.mark_orphaned_as_failed),
         done_state_names=tuple(given.done_state_names or ()),
     )

@@ -191,6 +191,32 @@ def test_a_refused_write_blocks_no_others(linear, ledger):
     assert "QUOTA_EXCEEDED" in left.last_error
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("refused", ["Ship it", "build went well"])
+def test_refused_writes_arrive_once_when_they_are_sent_again(linear, ledger, refused):
+    linear.refuses = lambda fields: refused in fields.get("title", fields.get("body", ""))
+    work(ledger, plan(ledger))
+    assert mirror_of(ledger).flush()
+    linear.refuses = lambda fields: False
+    assert "queued again: 0" not in run("hawkins", "recover", "--resend-refused").stderr
+    assert "queued again: 0" in run("hawkins", "recover", "--resend-refused").stderr
+    assert_mirrored(linear)
+
+
+def test_a_refused_child_catches_up_with_its_step_when_it_is_sent_again(linear, ledger):
+    linear.refuses = lambda fields: fields.get("title") == "test"
+    work(ledger, plan(ledger))
+    for mended in (False, True):
+        assert mirror_of(ledger).flush(everything=True)
+        assert backlog(journal_of(ledger).database).refused == 1
+        if mended:
+            linear.refuses = lambda fields: False
+        assert mirror_of(ledger).resend_refused() == 1
+    assert mirror_of(ledger).flush(everything=True)
+    states = sorted((issue["title"], issue["state"]["name"]) for issue in linear.issues.values())
+    assert states == [(title, "Done") for title in sorted(["Ship it", *STEPS])]
+
+
 def test_a_refused_parent_blocks_no_other_run(linear, ledger):
     linear.refuses = lambda fields: fields.get("title") == "Over quota"
     work(ledger, plan(ledger, objective="Over quota"))

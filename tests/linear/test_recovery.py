@@ -175,7 +175,7 @@ def test_children_follow_the_plan_and_a_closed_ticket_finishes_no_step(linear, l
 def test_an_agent_recovers_only_its_own_and_ownerless_runs(linear, ledger):
     for owner in ("web", "hr", None):
         ledger.as_agent(owner).start(str(owner), linear_parent="ENG-404")
-    assert set(statuses(recover(ledger, agent="web", mark_orphaned_failed=True))) == {"web", "None"}
+    assert set(statuses(recover(ledger.as_agent("web"), mark_orphaned_failed=True))) == {"web", "None"}
     assert states(ledger) == {"web": "failed", "hr": "init", "None": "failed"}
 
 

@@ -1,6 +1,7 @@
 """Real processes, killed and frozen."""
 
 import json
+import os
 import runpy
 import signal
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from hawkins_core.clock import utc_now
+from hawkins_core.errors import Conflict
 from tests.support import processes
 from tests.support.processes import wait_until
 from tests.support.runs import (
@@ -28,6 +30,7 @@ from tests.support.runs import (
 )
 from vines import Ledger, RunBusy, RunStopped
 from vines.execution.leftovers import end_leftovers
+from vines.leases.presence import Presence
 from vines.ledger import journal_of
 from vines.store.board import load_steps
 
@@ -113,6 +116,47 @@ def test_a_step_that_asks_is_not_repeated_after_a_crash(local, killed):
     assert (point.waiting, lines(), is_alive(leftover)) == (("a",), ["a"], False)
     local.approve(point.run.id, "a")
     assert (local.execute(point.run.id).state, lines()) == ("success", ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("answer", "state", "ran"), [("approve", "success", ["a", "b"]), ("reject", "failed", ["a"])]
+)
+def test_a_killed_step_that_asks_can_be_answered_at_once(ledger, killed, answer, state, ran):
+    leftover = killed(gated("a", on_interrupt="ask"), sh("b"))
+    run = getattr(ledger, answer)(ledger.runs()[0].id, "a")
+    assert (is_alive(leftover), run.finished) == (False, answer == "reject")
+    assert (ledger.execute(run.id).state, lines()) == (state, ran)
+
+
+def test_a_killed_programs_step_that_asks_can_be_answered_at_once(local, spawn):
+    program = spawn("python", "-c", PROGRAM.replace("slow)", "slow, on_interrupt='ask')"))
+    started()
+    with pytest.raises(Conflict, match="it is running"):
+        local.approve(run_id := local.runs()[0].id, "b")
+    program.kill()
+    program.wait()
+    local.approve(run_id, "b", note="it was sent")
+    with local.run("x", key="k") as run:
+        assert run.step("b", lambda: "again") == "it was sent"
+
+
+def test_a_killed_step_that_does_not_ask_takes_no_answer(local, killed):
+    killed(gated("a"))
+    with pytest.raises(Conflict, match="not waiting"):
+        local.approve(local.runs()[0].id, "a")
+
+
+def test_lease_files_that_the_long_dead_left_are_swept(local, home):
+    settings = journal_of(local).database.settings
+    alive = Presence(settings, "alive")
+    for token in ("dead", "just-died"):
+        Presence(settings, token).close(released=False)
+    for token in ("alive", "dead"):
+        os.utime(home / "leases" / token, (0, 0))
+    with local.run("x"):
+        pass
+    alive.close(released=False)
+    assert {path.name for path in home.glob("leases/*")} == {"alive", "just-died"}
 
 
 def test_cancelling_a_dead_owners_run_ends_its_leftovers(local, killed):

@@ -198,9 +198,9 @@ def test_a_step_can_read_its_brief_and_leave_a_lesson():
 
 
 def test_a_step_costs_one_commit(local, monkeypatch):
-    commits, commit = [], local.database._commit
+    commits, commit = [], journal_of(local).database._commit
     monkeypatch.setattr("vines.leases.heartbeat.Heartbeat.keep", lambda *_: None)
-    monkeypatch.setattr(local.database, "_commit", lambda *given: commits.append(commit(*given)))
+    monkeypatch.setattr(journal_of(local).database, "_commit", lambda *given: commits.append(commit(*given)))
     with local.run("x", key="k") as run:
         for n in range(10):
             run.step(f"s{n}", int)

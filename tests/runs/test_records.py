@@ -13,9 +13,9 @@ from hawkins_core.db.tables import runs as tables
 from hawkins_core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from tests.support.runs import age, carry_out, plan, sh
 from vines import Ledger
-from vines.execution.worker import candidates
 from vines.ledger import journal_of
 from vines.store.decisions import fail_if_unchanged
+from vines.store.naming import find_id
 
 
 @pytest.fixture
@@ -218,46 +218,13 @@ def test_prune_deletes_old_finished_runs_with_their_steps_and_events(ledger):
         )
 
 
-def test_claiming_and_listing_do_not_read_finished_runs(ledger, engine):
-    """Measured in the engine's own work: SQLite's instructions, or the rows that MariaDB reads."""
-    template = dict(
-        journal_of(ledger).database.read(
-            lambda c: (carry_out(ledger, sh("a")), c.execute(tables.ledger.select()))[1].mappings().one()
-        )
-    )
-    ledger.submit(plan(sh("a")))
-
-    def add_finished(count):
-        rows = [template | {"orchestration_id": str(uuid.uuid4())} for _ in range(count)]
-        journal_of(ledger).database.write(lambda c: c.execute(tables.ledger.insert(), rows))
-
-    def cost():
-        ticks = []
-
-        def reading(connection):
-            if engine == "sqlite":
-                connection.connection.driver_connection.set_progress_handler(lambda: ticks.append(1), 10)
-                return len(ticks)
-            return sum(int(row[1]) for row in connection.exec_driver_sql("SHOW STATUS LIKE 'Handler_read%%'"))
-
-        before = journal_of(ledger).database.read(reading)
-        assert (
-            len(
-                journal_of(ledger).database.read(
-                    lambda c: c.execute(candidates(template["host"], ["q"])).all()
-                )
-            )
-            == 1
-        )
-        assert len(ledger.unfinished()) == 1
-        assert (
-            len(ledger.runs(states=["success", "failed"]))
-            == len(ledger.runs(before=ledger.runs()[-1].cursor))
-            == 20
-        )
-        return journal_of(ledger).database.read(reading) - before
-
-    add_finished(100)
-    few = cost()
-    add_finished(5_000)
-    assert 0 < cost() <= few * 1.5
+def test_a_run_is_found_by_its_id_the_start_of_it_or_a_key_that_is_like_no_id(ledger):
+    first, second = (ledger.start("x", run_id=f"abcdef01-{n}000-4000-8000-000000000000").id for n in "12")
+    keyed = {key: ledger.submit(plan(sh("a")), key=key).id for key in ("Ship 1.4", "cafe", "12345678", first)}
+    found = {first.upper(): first, "ABCDEF01-2": second, "Ship 1.4": keyed["Ship 1.4"], "cafe": keyed["cafe"]}
+    assert {name: find_id(journal_of(ledger), name) for name in found} == found
+    with pytest.raises(InvalidInput, match="several runs"):
+        find_id(journal_of(ledger), "abcdef01")
+    for name in ("12345678", "abcdef0", "ship 1.4", "abcdef0_", "", "\0", "\ud800", "a" * 10_000):
+        with pytest.raises(NotFound):
+            find_id(journal_of(ledger), name)

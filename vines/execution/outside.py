@@ -1,4 +1,4 @@
-"""What reaches a plan from outside its worker: a late report, and a cancel with nobody left to obey it."""
+"""What reaches a plan from outside its worker: a late report, and a decision with no holder to obey it."""
 
 import sqlalchemy as sa
 
@@ -7,10 +7,11 @@ from vines.execution import leftovers, openclaw
 from vines.execution.attempt import fit_reply
 from vines.leases.standing import is_held
 from vines.plans import schedule
+from vines.plans.schedule import Progress
 from vines.store import decisions
 from vines.store.board import Board, load_steps
-from vines.store.journal import Journal
-from vines.store.outcome import Outcome, seal
+from vines.store.journal import Change, Journal
+from vines.store.outcome import Outcome, Sealed, seal
 from vines.store.queries import read_row
 from vines.values import RunInfo
 
@@ -40,6 +41,31 @@ def reconcile(journal: Journal, session_key: str, reply: str) -> bool:
     except NotFound:
         return False
     return True
+
+
+def answer(journal: Journal, run_id: str, step_id: str, sealed: Sealed) -> RunInfo:
+    """If the step was cut short and nobody has taken the run since, first do what a new holder would."""
+
+    def answer_or_dismiss(change: Change) -> tuple[RunInfo, list[Progress]]:
+        board = Board(change)
+        if not decisions.asks_after_crash(board, step := board.step(step_id)):
+            return decisions.answer(board, step, sealed), []
+        decisions.dismiss_holder(change)
+        return change.run, schedule.in_state(board.steps, "running")
+
+    def record_and_answer(change: Change) -> RunInfo:
+        board = Board(change)
+        if decisions.asks_after_crash(board, step := board.step(step_id)):
+            decisions.dismiss_holder(change)
+            board.record_crash()
+        return decisions.answer(board, step, sealed)
+
+    run, abandoned = journal.change(run_id, answer_or_dismiss)
+    if not abandoned:
+        return run
+    # Between two transactions, so that the next step cannot start beside what is left of this one.
+    leftovers.end_leftovers(journal.database.settings, run.id, abandoned)
+    return journal.change(run_id, record_and_answer)
 
 
 def end_abandoned(journal: Journal, run: RunInfo) -> RunInfo:

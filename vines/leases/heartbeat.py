@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 
 from hawkins_core.errors import DatabaseError
+from vines.leases import presence
 from vines.leases.lease import Lease
 
 _BEATS_A_LEASE = 5
@@ -25,6 +26,7 @@ class Heartbeat:
             if not (self._thread and self._thread.is_alive()):
                 self._thread = threading.Thread(target=self._beat, name="hawkins-heartbeat", daemon=True)
                 self._thread.start()
+                presence.sweep(lease.journal.database.settings)  # now and then, and not for every run
 
     def _beat(self) -> None:
         while leases := self._open_leases():

@@ -11,6 +11,7 @@ from hawkins_core.errors import SettingsError
 from hawkins_core.settings import Settings
 
 _SPAN = struct.Struct("dd")
+_SWEPT_AFTER_SECONDS = 86_400
 
 
 def _folder(settings: Settings) -> Path:
@@ -35,9 +36,8 @@ class Presence:
 
     def renew(self, since: float, until: float) -> None:
         """Note the lease on the monotonic clock. SQLite's time is the wall clock, which can jump."""
-        with suppress(
-            OSError, ValueError
-        ):  # a full disk, or a release in between: the database's time decides
+        # After a full disk, or a release in between, the database's time decides.
+        with suppress(OSError, ValueError):
             os.pwrite(self._file.fileno(), _SPAN.pack(since, until), 0)
 
     def close(self, *, released: bool) -> None:
@@ -64,3 +64,12 @@ def is_alive(settings: Settings, token: str) -> bool | None:
 def forget(settings: Settings, token: str) -> None:
     with suppress(OSError):
         (_folder(settings) / token).unlink()
+
+
+def sweep(settings: Settings) -> None:
+    """Delete what holders that died long ago left behind. Their leases have run out, which says as much."""
+    long_ago = time.time() - max(_SWEPT_AFTER_SECONDS, settings.vines_lease_seconds)
+    for path in _folder(settings).glob("*"):
+        with suppress(OSError):
+            if path.stat().st_mtime < long_ago and is_alive(settings, path.name) is False:
+                path.unlink()

@@ -7,16 +7,12 @@ from typing import Generic, TypeVar
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
+from vines.fields import is_uuid
 from vines.linear.replies import Failure
 
 T = TypeVar("T")
 
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.ASCII | re.IGNORECASE)
 _IDENTIFIER = re.compile(r"[A-Z0-9]+-[0-9]+", re.ASCII | re.IGNORECASE)
-
-
-def is_uuid(text: str) -> bool:
-    return bool(_UUID.fullmatch(text))
 
 
 def canonical(reference: str) -> str | None:

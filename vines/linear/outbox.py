@@ -10,6 +10,7 @@ from hawkins_core.db import Database, now
 from hawkins_core.db.tables.linear import outbox
 
 PENDING = outbox.c.status.in_(("queued", "blocking", "aside"))
+REFUSED = outbox.c.status == "refused"
 _REFUSALS_SHOWN_SECONDS = 7 * 86_400
 
 
@@ -17,14 +18,14 @@ _REFUSALS_SHOWN_SECONDS = 7 * 86_400
 class Backlog:
     pending: int
     refused: int
-    """Writes that Linear refused for good in the last seven days. They are not sent again."""
+    """Writes that Linear refused in the last seven days. They are sent again only if the operator asks."""
     oldest: datetime | None
     """When the oldest pending write was queued."""
     last_error: str | None
 
 
 def backlog(database: Database) -> Backlog:
-    refused = sa.and_(outbox.c.status == "refused", outbox.c.due_at > now(-_REFUSALS_SHOWN_SECONDS))
+    refused = sa.and_(REFUSED, outbox.c.due_at > now(-_REFUSALS_SHOWN_SECONDS))
     errors = sa.select(outbox.c.error).where(PENDING | refused, outbox.c.error.is_not(None))
 
     def read(connection: sa.Connection) -> Backlog:

@@ -9,9 +9,10 @@ from typing import TypeVar
 from hawkins_core.errors import InvalidInput
 from hawkins_core.redaction import redact
 from hawkins_core.settings import Settings
+from vines.fields import is_uuid
 from vines.linear import config, reading, writing
 from vines.linear.client import LinearClient
-from vines.linear.models import Comment, Issue, canonical, is_uuid
+from vines.linear.models import Comment, Issue, canonical
 from vines.linear.replies import Failure
 from vines.linear.text import BODY_UNITS, TITLE_UNITS, clip
 from vines.linear.workflow import choose_state

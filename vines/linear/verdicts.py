@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from vines.linear.models import Issue, Organization, Team, canonical, is_uuid
+from vines.fields import is_uuid
+from vines.linear.models import Issue, Organization, Team, canonical
 from vines.linear.replies import Failure
 
 

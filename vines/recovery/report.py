@@ -87,7 +87,7 @@ class RecoveryReport:
     linear_available: bool
     """A key is set, and the scan met no outage."""
 
-    def count(self, status: LookupStatus) -> int:
+    def _count(self, status: LookupStatus) -> int:
         return sum(item.lookup_status == status for item in self.items)
 
     def to_json(self) -> dict[str, object]:
@@ -95,9 +95,9 @@ class RecoveryReport:
         summary = {
             "scanned": len(self.items),
             "resumable": sum(item.resumable for item in self.items),
-            "orphaned": self.count("missing"),
-            "lookupFailed": self.count("lookup_failed"),
-            "noParentId": self.count("no_parent_id"),
+            "orphaned": self._count("missing"),
+            "lookupFailed": self._count("lookup_failed"),
+            "noParentId": self._count("no_parent_id"),
             "markedFailed": sum(item.marked_failed for item in self.items),
             "linearAvailable": self.linear_available,
         }
@@ -108,6 +108,6 @@ class RecoveryReport:
         return {
             "unfinishedTotal": len(self.items),
             "resumableTotal": sum(item.resumable for item in self.items),
-            "orphanedTotal": self.count("missing"),
+            "orphanedTotal": self._count("missing"),
             "items": [item.to_predecessor_json() for item in self.items],
         }

@@ -24,18 +24,16 @@ _GONE = {"trashed": "is in Linear's trash", "not_found": "was not found in Linea
 def recover(
     ledger: Ledger,
     *,
-    agent: str | None = None,
     mark_orphaned_failed: bool = False,
     done_state_names: Collection[str] = (),
     deliver: bool = True,
 ) -> RecoveryReport:
-    """Report every unfinished run, or those that `agent` may see. An outage is a result, not an error.
+    """Report every unfinished run that `ledger` shows. An outage is a result, not an error.
 
     Only `mark_orphaned_failed` changes a run, and only a `missing` one that has not changed since the scan
     read it. Children in `done_state_names` count as completed, beside those whose state's type says so.
     `deliver` first sends the mirror's backlog, so that Linear is up to date when it is read.
     """
-    ledger = ledger.as_agent(agent) if agent is not None else ledger
     database = journal_of(ledger).database
     if deliver:
         mirror_of(ledger).flush(everything=True)

@@ -95,7 +95,7 @@ def retry(change: Change, from_step: str | None, state: str | None = None) -> Ru
             f"run {change.run_id} is running on {row['lease_host']}. Wait for it, or cancel it first."
         )
     if not held:
-        change.update(epoch=row["epoch"] + 1, lease_expires_at=row["lease_expires_at"] and row["now"])
+        dismiss_holder(change)
     under_way = schedule.in_state(board.steps, "running", "waiting")
     board.cancel([step for step in under_way if step.id in redo], "the run was retried")
     change.move(state or "executing")
@@ -104,13 +104,28 @@ def retry(change: Change, from_step: str | None, state: str | None = None) -> Ru
     return change.run
 
 
-def answer(change: Change, step_id: str, sealed: Sealed) -> RunInfo:
+def dismiss_holder(change: Change) -> None:
+    """For a run that is not held. A holder that wakes can record nothing, and the run is no longer stale."""
+    row = change.row
+    change.update(epoch=row["epoch"] + 1, lease_expires_at=row["lease_expires_at"] and row["now"])
+
+
+def asks_after_crash(board: Board, step: Progress) -> bool:
+    """Whether the step's outcome is unknown, though no new holder has recorded that yet."""
+    change = board.change
+    return (
+        (step.state, step.definition.on_interrupt) == ("running", "ask")
+        and change.row["kind"] in ("plan", "python")
+        and not (change.finished or is_held(change.journal, change.row))
+    )
+
+
+def answer(board: Board, step: Progress, sealed: Sealed) -> RunInfo:
     """Answer an approval, or say how a step of unknown outcome ended."""
-    board = Board(change)
-    step = board.step(step_id)
+    change = board.change
     if step.state not in ("waiting", "unknown") or (change.finished and step.state == "waiting"):
         where = f"the run has ended as {change.row['state']}" if change.finished else f"it is {step.state}"
-        raise Conflict(f"step {step_id!r} is not waiting for an answer: {where}", code="not_waiting")
+        raise Conflict(f"step {step.id!r} is not waiting for an answer: {where}", code="not_waiting")
     conclude(board, step, sealed)
     return change.run
 

@@ -1,22 +1,44 @@
 """Deleting finished runs."""
 
+import time
+from collections import Counter
+from datetime import datetime
+from functools import partial
+
 import sqlalchemy as sa
 
 from hawkins_core.db import Database, now
+from hawkins_core.db.hints import by_index
 from hawkins_core.db.tables.runs import ledger
+from vines.store import counting
+from vines.values import FINISHED
 
 _BATCH = 100  # short transactions, so that running work never waits long for the lock
 
 
 def prune(database: Database, seconds: float) -> int:
     """Steps and events go with their run, by their foreign keys."""
-    old = (ledger.c.state.in_(("success", "failed")), ledger.c.updated_at < now(-seconds))
-
-    def delete_some(connection: sa.Connection) -> int:
-        ids = connection.scalars(sa.select(ledger.c.orchestration_id).where(*old).limit(_BATCH)).all()
-        return connection.execute(ledger.delete().where(ledger.c.orchestration_id.in_(ids), *old)).rowcount
-
+    cutoff = database.read(lambda connection: connection.execute(sa.select(now(-seconds))).scalar_one())
+    old = sa.select(ledger.c.orchestration_id).where(
+        ledger.c.state.in_(FINISHED), ledger.c.updated_at < cutoff
+    )
+    some = by_index(old, ledger, "ix_ledger_state").limit(_BATCH)
     total = 0
-    while deleted := database.write(delete_some):
-        total += deleted
+    while run_ids := database.read(lambda connection: list(connection.scalars(some))):
+        began = time.monotonic()
+        total += database.write(partial(_delete, run_ids, cutoff))
+        if database.backend.is_local:
+            # Other processes poll for SQLite's one lock, and would seldom find it free.
+            time.sleep((time.monotonic() - began) / 2)
+    database.write(counting.recount, repeatable=True)
     return total
+
+
+def _delete(run_ids: list[str], cutoff: datetime, connection: sa.Connection) -> int:
+    """By id alone: given the other conditions too, SQLite reads every old run for each batch."""
+    chosen = sa.select(*ledger.c["orchestration_id", "state", "updated_at"])
+    rows = connection.execute(chosen.where(ledger.c.orchestration_id.in_(run_ids)).with_for_update())
+    doomed = {run_id: state for run_id, state, changed in rows if state in FINISHED and changed < cutoff}
+    connection.execute(ledger.delete().where(ledger.c.orchestration_id.in_(doomed)))
+    counting.add(connection, {state: -count for state, count in Counter(doomed.values()).items()})
+    return len(doomed)

@@ -1,4 +1,4 @@
-"""Reading runs. Only `counts`, and a filter that few runs pass, cost more as finished runs pile up."""
+"""Reading runs. As finished runs pile up, only a filter that has no index and few matches costs more."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -16,7 +16,6 @@ from vines.leases.standing import is_held, is_stale
 from vines.plans.definition import Definition
 from vines.store.journal import Journal, Row, run_info
 from vines.values import (
-    STATES,
     UNFINISHED,
     Attempt,
     HistoryEntry,
@@ -29,6 +28,7 @@ from vines.values import (
 
 _NEWEST_FIRST = (ledger.c.updated_at.desc(), ledger.c.orchestration_id.desc())
 _MAX_LIMIT = 2**31 - 1
+_IDS_A_QUERY = 500
 _OUTCOMES = {
     "step_started": "running",
     "step_waiting": "waiting",
@@ -56,11 +56,14 @@ def list_runs(
     if not isinstance(limit, int) or limit < 1:
         raise InvalidInput("limit must be a positive whole number", code="bad_int")
     query = ledger.select().where(journal.visible).order_by(*_NEWEST_FIRST).limit(min(limit, _MAX_LIMIT))
-    query = by_index(query, ledger, "ix_ledger_state" if states else "ix_ledger_updated")
+    index = "ix_ledger_state" if states else "ix_ledger_topic" if topic else "ix_ledger_updated"
+    query = by_index(query, ledger, index)
     if kind:
         query = query.where(ledger.c.kind == fields.required("kind", kind))
     if topic:
-        query = query.where(ledger.c.topic == fields.required("topic", topic))
+        # SQLite takes no hint. Inside a function, the column cannot draw it away from the state's index.
+        column = sa.func.coalesce(ledger.c.topic, "") if states else ledger.c.topic
+        query = query.where(column == fields.required("topic", topic))
     if text:
         wanted = fields.required("objective", text)
         query = query.where(ledger.c.objective_summary.icontains(wanted, autoescape=True))
@@ -84,9 +87,17 @@ def _older_than(cursor: str) -> tuple[sa.ColumnElement[bool], ...]:
     return ledger.c.updated_at <= time, earlier
 
 
-def counts(journal: Journal) -> dict[str, int]:
-    query = sa.select(ledger.c.state, sa.func.count()).where(journal.visible).group_by(ledger.c.state)
-    return dict.fromkeys(STATES, 0) | dict(journal.database.read(lambda c: c.execute(query).all()))
+def steps_done(journal: Journal, runs: Sequence[RunInfo]) -> dict[str, tuple[int, int]]:
+    """By the id of each run that has steps, how many succeeded and how many there are."""
+    run_id, done = steps.c.orchestration_id, sa.func.count(sa.case((steps.c.state == "success", 1)))
+    query = sa.select(run_id, done, sa.func.count()).group_by(run_id)
+    ids = [run.id for run in runs]
+    batches = [
+        query.where(run_id.in_(ids[at : at + _IDS_A_QUERY])) for at in range(0, len(ids), _IDS_A_QUERY)
+    ]
+    return journal.database.read(
+        lambda connection: {row[0]: (row[1], row[2]) for each in batches for row in connection.execute(each)}
+    )
 
 
 def show(journal: Journal, run_id: str) -> RunDetail:

@@ -45,6 +45,7 @@ ledger = table(
     sa.Index("ux_ledger_key", "key_digest", unique=True),
     sa.Index("ix_ledger_updated", "updated_at", "orchestration_id"),
     sa.Index("ix_ledger_state", "state", "updated_at", "orchestration_id"),
+    sa.Index("ix_ledger_topic", "topic", "updated_at", "orchestration_id"),
     sa.Index("ix_ledger_due", "due_at"),
 )
 
@@ -96,3 +97,11 @@ events = table(
         ondelete="CASCADE",
     ),
 )
+
+tallies = table(
+    "vines_tallies",
+    sa.Column("tally_id", Serial, primary_key=True),
+    sa.Column("success", sa.BigInteger, nullable=False),
+    sa.Column("failed", sa.BigInteger, nullable=False),
+)
+"""Its rows add up to the number of finished runs."""

@@ -3,6 +3,7 @@
 from typing import Any
 
 import sqlalchemy as sa
+from alembic import op
 
 from hawkins_core.db.types import LongText, Serial, UtcTime
 from hawkins_migrations import steps
@@ -47,6 +48,7 @@ def upgrade() -> None:
         sa.Index("ux_ledger_key", "key_digest", unique=True),
         sa.Index("ix_ledger_updated", "updated_at", "orchestration_id"),
         sa.Index("ix_ledger_state", "state", "updated_at", "orchestration_id"),
+        sa.Index("ix_ledger_topic", "topic", "updated_at", "orchestration_id"),
         sa.Index("ix_ledger_due", "due_at"),
     )
 
@@ -96,7 +98,19 @@ def upgrade() -> None:
             ondelete="CASCADE",
         ),
     )
+
+    tallies = steps.create_table(
+        "vines_tallies",
+        sa.Column("tally_id", Serial, primary_key=True),
+        sa.Column("success", sa.BigInteger, nullable=False),
+        sa.Column("failed", sa.BigInteger, nullable=False),
+    )
+
     steps.adopt_rows(ledger, key="orchestration_id", time="updated_at", convert=_adopted)
+    finished = ("success", "failed")
+    adopted = sa.select(*(sa.func.count(sa.case((ledger.c.state == state, 1))) for state in finished))
+    op.execute(tallies.delete())  # the migration may be running again, after a kill
+    op.execute(tallies.insert().from_select(finished, adopted))
 
 
 def _adopted(row: dict[str, Any]) -> dict[str, Any]:

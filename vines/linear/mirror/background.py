@@ -3,7 +3,7 @@
 import logging
 import threading
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
@@ -26,11 +26,6 @@ class Mirror:
         self._lock = threading.Lock()
         self._courier: Courier | None = None
         self._closed = False
-
-    @property
-    def enabled(self) -> bool:
-        """Whether a key and a team are set, so that new runs can be mirrored."""
-        return self._team is not None
 
     @cached_property
     def _team(self) -> str | None:
@@ -66,6 +61,13 @@ class Mirror:
             return True
         courier = self._running() if everything else self._courier
         return courier.flush(everything) if courier else not everything
+
+    def resend_refused(self) -> int:
+        """Queue again the writes that Linear refused, and say how many."""
+        from vines.linear.mirror.writes import enqueue_refused, runs_with_refusals
+
+        run_ids = self._database.read(runs_with_refusals)
+        return sum(self._database.write(partial(enqueue_refused, run_id)) for run_id in run_ids)
 
     def close(self) -> None:
         with self._lock:

@@ -20,6 +20,7 @@ from vines.linear.mirror.writes import (
     PARENT,
     Write,
     enqueue_state,
+    lock_run,
     next_write,
     note_failure,
     runs_with_work,
@@ -110,9 +111,7 @@ class Drainer:
         """Record the outcome. False if another drainer took the run over meanwhile."""
 
         def settle(connection: sa.Connection) -> bool:
-            # The run's row comes first, as in the transactions that fill the outbox.
-            run = sa.select(ledger.c.orchestration_id).where(ledger.c.orchestration_id == write.run_id)
-            if not connection.scalar(run.with_for_update()):
+            if not lock_run(connection, write.run_id):
                 return False
             mine = mirrors.update().where(
                 mirrors.c.orchestration_id == write.run_id, mirrors.c.holder == self._holder

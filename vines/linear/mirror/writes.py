@@ -9,7 +9,8 @@ import sqlalchemy as sa
 
 from hawkins_core.db import after, now
 from hawkins_core.db.tables.linear import mirrors, outbox, tickets
-from vines.linear.outbox import PENDING, of_runs
+from hawkins_core.db.tables.runs import ledger
+from vines.linear.outbox import PENDING, REFUSED, of_runs
 
 if TYPE_CHECKING:
     from vines.linear.replies import Failure
@@ -65,6 +66,30 @@ def enqueue_state(connection: sa.Connection, run_id: str, step_id: str) -> None:
     enqueue(connection, run_id, step_id, "state", {})
 
 
+def lock_run(connection: sa.Connection, run_id: str) -> bool:
+    """The run's row comes first, as in the transactions that fill the outbox. False if it was deleted."""
+    run = sa.select(ledger.c.orchestration_id).where(ledger.c.orchestration_id == run_id)
+    return connection.scalar(run.with_for_update()) is not None
+
+
+def runs_with_refusals(connection: sa.Connection) -> list[str]:
+    return list(connection.scalars(sa.select(outbox.c.orchestration_id).where(REFUSED).distinct()))
+
+
+def enqueue_refused(run_id: str, connection: sa.Connection) -> int:
+    """Give the run's refused writes their places in the queue back, and say how many there were."""
+    lock_run(connection, run_id)
+    refused = outbox.update().where(outbox.c.orchestration_id == run_id, REFUSED)
+    count = connection.execute(refused.values(status="queued", attempts=0, error=None, due_at=now())).rowcount
+    # The moves of a ticket that did not exist were dropped.
+    unmade = sa.select(tickets.c.step_id).where(
+        tickets.c.orchestration_id == run_id, tickets.c.team_id.is_(None), tickets.c.state != "todo"
+    )
+    for step_id in connection.scalars(unmade).all():
+        enqueue_state(connection, run_id, step_id)
+    return count
+
+
 def _sendable(impatient: bool) -> sa.ColumnElement[bool]:
     if impatient:
         return PENDING
@@ -85,10 +110,12 @@ def runs_with_work(connection: sa.Connection, run_ids: Collection[str] | None, i
 
 
 def next_write(connection: sa.Connection, run_id: str, after_id: int, impatient: bool) -> Write | None:
+    """One that was queued again comes first, though it is before `after_id`: later ones may need it."""
+    untried = (outbox.c.write_id > after_id) | (outbox.c.status == "queued")
     query = (
         sa.select(outbox, mirrors.c.team, mirrors.c.organization_id)
         .join(mirrors, mirrors.c.orchestration_id == outbox.c.orchestration_id)
-        .where(outbox.c.orchestration_id == run_id, outbox.c.write_id > after_id, _sendable(impatient))
+        .where(outbox.c.orchestration_id == run_id, untried, _sendable(impatient))
     )
     if not (row := connection.execute(query.order_by(outbox.c.write_id).limit(1)).first()):
         return None
