@@ -82,3 +82,18 @@ def test_a_terminal_sees_progress(spawn):
         with suppress(OSError):
             terminal.read()
     assert runner.wait() == 0
+
+
+def test_a_run_is_listed_with_its_key_and_progress_and_can_be_named_by_the_key():
+    file = write_plan({"id": "q", "approval": "Go?"}, sh("a", "test -e go"))
+    assert "executing, and waiting for an answer" in hawkins("run", file, "--key", "1.4")
+    assert hawkins("recover").endswith("The scan found 1 unfinished run.\n")
+    assert "'q' is approved" in hawkins("approve", "1.4", "q")
+    assert "nothing was run" not in run("hawkins", "resume", "1.4", status=1).stderr
+    again = run("hawkins", "run", file, "--key", "1.4", status=1)
+    assert "already ended as failed, so nothing was run" in again.stderr
+    assert hawkins("runs").splitlines()[-1].split()[1:4] == ["1.4", "failed", "1/2"]
+    open_gate()
+    for command in again.stdout.rpartition("To try again: ")[2].split("&&"):
+        printed = run(*command.split()).stdout
+    assert ": success" in printed

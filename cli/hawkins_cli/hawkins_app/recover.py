@@ -1,10 +1,13 @@
 """`hawkins recover`."""
 
+import sys
 from collections import Counter
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from hawkins_cli.hawkins_app.run_views import shorten
+from hawkins_cli.hawkins_app.running import stop_on_signals
 from hawkins_cli.output import print_json
 from hawkins_cli.shell import JsonFlag
 from hawkins_core.text import one_line
@@ -14,8 +17,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_OBJECTIVE_WIDTH = 70
-
 
 @app.command()
 def recover(
@@ -24,14 +25,23 @@ def recover(
         bool, typer.Option("--mark-orphaned-failed", help="Fail the runs whose Linear parent is gone.")
     ] = False,
     resume: Annotated[bool, typer.Option("--resume", help="Continue the interrupted plans.")] = False,
+    resend_refused: Annotated[
+        bool, typer.Option("--resend-refused", help="First send again the writes that Linear refused.")
+    ] = False,
 ) -> None:
     """List unfinished runs, and where each can carry on."""
     from hawkins import Hawkins
     from hawkins.learning.handover import with_handover
-    from hawkins_cli.hawkins_app.running import stop_on_signals
     from vines import recovery
+    from vines.ledger import mirror_of
 
     with Hawkins.open() as hawkins:
+        if resend_refused:
+            count = mirror_of(hawkins.ledger).resend_refused()
+            print(
+                f"Refused writes queued again: {count}.",
+                file=sys.stderr,
+            )
         report = recovery.recover(hawkins.ledger, mark_orphaned_failed=mark_orphaned_failed)
         if resume:
             with stop_on_signals() as stop:
@@ -50,18 +60,17 @@ def _print_report(report: "RecoveryReport", handovers: list[str | None]) -> None
         print("No unfinished runs.")
         return
     for item, handover in zip(report.items, handovers, strict=True):
-        objective = one_line(item.run.objective)
-        if len(objective) > _OBJECTIVE_WIDTH:
-            objective = objective[: _OBJECTIVE_WIDTH - 1] + "…"
-        print(f"{item.run.id}  {item.state}  {objective}")
+        print(f"{item.run.id}  {item.state}  {shorten(item.run.objective)}")
         lines = [("ledger", _progress(item)), *(("", line) for line in (handover or "").splitlines())]
         for label, text in (*lines, ("linear", _linear(item)), ("next", _advice(item))):
             if text:
                 print(f"  {label:<7} {one_line(text)}")
         print()
+    total = len(report.items)
     counts = Counter(item.lookup_status for item in report.items)
-    statuses = ", ".join(f"{count} {status}" for status, count in counts.items())
-    print(f"Unfinished at the scan: {len(report.items)} ({statuses}).")
+    verdicts = ", ".join(f"{count} {status}" for status, count in counts.items())
+    in_linear = "" if counts["no_parent_id"] == total else f" Linear: {verdicts}."
+    print(f"The scan found {total} unfinished run{'' if total == 1 else 's'}.{in_linear}")
 
 
 def _progress(item: "RecoveryItem") -> str | None:

@@ -5,7 +5,7 @@ import shlex
 import sys
 import textwrap
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
@@ -31,7 +31,7 @@ def _state(state: str) -> "Text":
     return Text(state, style=_COLOURS.get(state, ""))
 
 
-def _short(text: str, width: int = 70) -> str:
+def shorten(text: str, width: int = 70) -> str:
     line = one_line(text[: 2 * width])
     return line if len(line) <= width else line[: width - 1] + "…"
 
@@ -48,35 +48,42 @@ def _output(step: "Step") -> str:
     return json.dumps(step.output, ensure_ascii=False)
 
 
-def print_runs(runs: Sequence["RunInfo"], unfinished: Sequence["ResumePoint"]) -> None:
+def print_runs(
+    runs: Sequence["RunInfo"], steps_done: Mapping[str, tuple[int, int]], unfinished: Sequence["ResumePoint"]
+) -> None:
     if not runs:
         print("No runs. `hawkins run PLAN` starts one.")
         return
-    notes = {
-        point.run.id: f"{point.status}, {point.done}"
-        + (" done" if point.run.kind == "python" else f"/{len(point.step_ids)}")
-        for point in unfinished
-        if point.step_ids
+    standings, now = {point.run.id: f"{point.status}, " for point in unfinished}, utc_now()
+
+    def steps(run: "RunInfo") -> str:
+        if run.id not in steps_done:
+            return ""
+        done, total = steps_done[run.id]
+        # A program's steps are known only as it reaches them.
+        return standings.get(run.id, "") + (f"{done} done" if run.kind == "python" else f"{done}/{total}")
+
+    columns: dict[str, Callable[[RunInfo], str | Text]] = {
+        "id": lambda run: run.id,
+        "key": lambda run: shorten(run.key or "", 30),
+        "state": lambda run: _state(run.state),
+        "steps": steps,
+        "updated": lambda run: format_age(run.updated_at, now),
+        "objective": lambda run: shorten(run.objective),
     }
-    now = utc_now()
-    print_table(
-        ("id", "state", "steps", "updated", "objective"),
-        (
-            (
-                run.id,
-                _state(run.state),
-                notes.get(run.id, ""),
-                format_age(run.updated_at, now),
-                _short(run.objective),
-            )
-            for run in runs
-        ),
-    )
+    if not any(run.key for run in runs):
+        del columns["key"]
+    print_table(tuple(columns), ([cell(run) for cell in columns.values()] for run in runs))
+
+
+def _asks(detail: "RunDetail") -> bool:
+    return any(step.state in ("waiting", "unknown") for step in detail.steps)
 
 
 def _print_head(detail: "RunDetail") -> None:
     run = detail.run
-    print(f"{_short(run.objective, 200)}\nRun {run.id}: {run.state}")
+    asks = ", and waiting for an answer" if _asks(detail) and not run.finished else ""
+    print(f"{shorten(run.objective, 200)}\nRun {run.id}: {run.state}{asks}")
     if run.reason:
         print(printable(run.reason))
     if detail.steps:
@@ -89,7 +96,7 @@ def _print_head(detail: "RunDetail") -> None:
                     _state(step.state),
                     str(step.attempts),
                     _took(step),
-                    _short(step.error or _output(step), 50),
+                    shorten(step.error or _output(step), 50),
                 )
                 for step in detail.steps
             ),
@@ -106,19 +113,19 @@ def print_advice(detail: "RunDetail") -> None:
     run = detail.run
     if run.finished:
         if run.state == "failed" and detail.steps:
-            print(f"To try again: hawkins retry {run.id}")
+            then = f" && hawkins resume {run.id}" if run.kind == "plan" else ""
+            print(f"To try again: hawkins retry {run.id}{then}")
         return
     for step in detail.steps:
         name = one_line(shlex.quote(step.id))
         if step.state == "waiting":
-            print(f"{name} asks: {_short(step.text or '', 500)}")
+            print(f"{name} asks: {shorten(step.text or '', 500)}")
             print(f"  yes: hawkins approve {run.id} {name}\n  no:  hawkins reject {run.id} {name}")
         elif step.state == "unknown":
-            print(f"Nobody knows whether {name} did its work: {_short(step.error or '', 200)}")
+            print(f"Nobody knows whether {name} did its work: {shorten(step.error or '', 200)}")
             print(f"  it did:       hawkins approve {run.id} {name}\n  run it again: hawkins retry {run.id}")
     if run.kind == "plan":
-        asks = any(step.state in ("waiting", "unknown") for step in detail.steps)
-        print(f"{'After the answer, a' if asks else 'A'} worker carries the run on, or:")
+        print(f"{'After the answer, a' if _asks(detail) else 'A'} worker carries the run on, or:")
         print(f"  hawkins resume {run.id}")
     elif run.kind == "python" and run.key:
         print(f"Its program carries the run on, with the key {one_line(run.key)}.")
@@ -143,7 +150,7 @@ def print_detail(detail: "RunDetail", unfinished: Sequence["ResumePoint"] = ()) 
     print_table(
         ("time", "event", "step", "attempt", "detail"),
         (
-            (format_time(e.at), e.kind, e.step_id or "", str(e.attempt or ""), _short(e.detail or "", 200))
+            (format_time(e.at), e.kind, e.step_id or "", str(e.attempt or ""), shorten(e.detail or "", 200))
             for e in detail.history
         ),
     )
@@ -155,12 +162,12 @@ def _progress(detail: "RunDetail") -> "Text":
 
     steps = detail.steps
     done = sum(step.state == "success" for step in steps)
-    text = Text(f"{_short(detail.run.objective)}\nRun {detail.run.id}: {done} of {len(steps)} steps done")
+    text = Text(f"{shorten(detail.run.objective)}\nRun {detail.run.id}: {done} of {len(steps)} steps done")
     first = next((index for index, step in enumerate(steps) if step.state != "success"), len(steps))
     for step in steps[max(0, min(first - 3, len(steps) - _LIVE_STEPS)) :][:_LIVE_STEPS]:
         again = f"  attempt {step.attempts}" if step.attempts > 1 else ""
         text.append(f"\n  {step.state:<10}", _COLOURS.get(step.state, "dim"))
-        text.append(f"{_short(step.id, 40)}  {_took(step)}{again}")
+        text.append(f"{shorten(step.id, 40)}  {_took(step)}{again}")
     return text
 
 

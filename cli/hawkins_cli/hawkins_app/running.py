@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-RunId = Annotated[str, typer.Argument(metavar="ID", help="The run's id.")]
+RunName = Annotated[
+    str, typer.Argument(metavar="ID", help="The run's id, its first 8 characters, or its key.")
+]
 Wait = Annotated[bool, typer.Option("--wait", help="Stay until approvals are answered, and carry on.")]
 _INTERRUPTED = 130
 
@@ -32,6 +34,13 @@ def open_ledger() -> Iterator["Ledger"]:
 
     with Hawkins.open() as hawkins:
         yield hawkins.ledger
+
+
+def find_id(ledger: "Ledger", name: str) -> str:
+    from vines.ledger import journal_of
+    from vines.store import naming
+
+    return naming.find_id(journal_of(ledger), name)
 
 
 @contextmanager
@@ -69,13 +78,15 @@ def run(
 
 
 @app.command()
-def resume(run_id: RunId, wait: Wait = False, as_json: JsonFlag = False) -> None:
+def resume(name: RunName, wait: Wait = False, as_json: JsonFlag = False) -> None:
     """Continue one plan here, from where it stopped."""
     with open_ledger() as ledger:
-        _execute(ledger, run_id, wait, as_json)
+        _execute(ledger, find_id(ledger, name), wait, as_json)
 
 
 def _execute(ledger: "Ledger", run_id: str, wait: bool, as_json: bool) -> None:
+    if (before := ledger.get(run_id)) and before.finished:
+        print(f"This run had already ended as {before.state}, so nothing was run.", file=sys.stderr)
     with stop_on_signals() as stop, run_views.live_progress(ledger, run_id):
         ledger.execute(run_id, wait=wait, stop=stop)
     detail = ledger.show(run_id)

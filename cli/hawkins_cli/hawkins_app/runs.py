@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hawkins_cli.hawkins_app import run_views
-from hawkins_cli.hawkins_app.running import RunId, open_ledger
+from hawkins_cli.hawkins_app.running import RunName, find_id, open_ledger
 from hawkins_cli.output import print_json
 from hawkins_cli.shell import JsonFlag
 
 if TYPE_CHECKING:
-    from vines import Ledger
+    from vines import RunDetail
 
 app = typer.Typer()
 
@@ -25,23 +25,24 @@ def runs(
     as_json: JsonFlag = False,
 ) -> None:
     """List runs, the last changed first."""
-    from vines import Ledger
+    from vines.ledger import Ledger, journal_of
+    from vines.store.queries import steps_done
 
     with Ledger.open() as ledger:
         found = ledger.runs(states=state or (), topic=topic, limit=limit)
         if as_json:
             print_json([run.to_json() for run in found])
         else:
-            run_views.print_runs(found, ledger.unfinished())
+            run_views.print_runs(found, steps_done(journal_of(ledger), found), ledger.unfinished())
 
 
 @app.command()
-def show(run_id: RunId, as_json: JsonFlag = False) -> None:
+def show(name: RunName, as_json: JsonFlag = False) -> None:
     """Show a run's steps, attempts, outputs and history."""
     from vines import Ledger
 
     with Ledger.open() as ledger:
-        detail = ledger.show(run_id)
+        detail = ledger.show(find_id(ledger, name))
         if as_json:
             print_json(detail.to_json())
         else:
@@ -50,18 +51,19 @@ def show(run_id: RunId, as_json: JsonFlag = False) -> None:
 
 @app.command()
 def cancel(
-    run_id: RunId,
+    name: RunName,
     reason: Annotated[str | None, typer.Option(help="Kept with the run.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """End a run as failed, and stop its steps."""
     with open_ledger() as ledger:
-        _report(ledger, ledger.cancel(run_id, reason=reason).id, "Cancelled.", as_json)
+        detail = ledger.show(ledger.cancel(find_id(ledger, name), reason=reason).id)
+    _report(detail, "Cancelled.", as_json)
 
 
 @app.command()
 def retry(
-    run_id: RunId,
+    name: RunName,
     from_step: Annotated[
         str | None,
         typer.Option("--from", metavar="STEP", help="Also redo this step and all that rests on it."),
@@ -70,31 +72,35 @@ def retry(
 ) -> None:
     """Reopen a run, so that its failed, cancelled and unknown steps run again."""
     with open_ledger() as ledger:
-        _report(ledger, ledger.retry(run_id, from_step=from_step).id, "Reopened.", as_json)
+        detail = ledger.show(ledger.retry(find_id(ledger, name), from_step=from_step).id)
+    _report(detail, "Reopened.", as_json)
 
 
 @app.command()
 def approve(
-    run_id: RunId,
+    name: RunName,
     step: StepId,
     note: Annotated[str | None, typer.Option(help="Becomes the step's output.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Say yes to an approval, or that a step of unknown outcome did its work."""
     with open_ledger() as ledger:
-        _report(ledger, ledger.approve(run_id, step, note=note).id, f"Step {step!r} counts as done.", as_json)
+        detail = ledger.show(ledger.approve(find_id(ledger, name), step, note=note).id)
+    asked = any(each.id == step and each.kind == "approval" for each in detail.steps)
+    _report(detail, f"Step {step!r} {'is approved' if asked else 'counts as done'}.", as_json)
 
 
 @app.command()
 def reject(
-    run_id: RunId,
+    name: RunName,
     step: StepId,
     note: Annotated[str | None, typer.Option(help="Why, kept with the step.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Say no to an approval, or fail a step of unknown outcome. The run fails."""
     with open_ledger() as ledger:
-        _report(ledger, ledger.reject(run_id, step, note=note).id, f"Step {step!r} is rejected.", as_json)
+        detail = ledger.show(ledger.reject(find_id(ledger, name), step, note=note).id)
+    _report(detail, f"Step {step!r} is rejected.", as_json)
 
 
 @app.command()
@@ -113,11 +119,10 @@ def prune(
         print(f"Runs deleted: {runs}. Expired fragments erased: {fragments}.")
 
 
-def _report(ledger: "Ledger", run_id: str, done: str, as_json: bool) -> None:
-    detail = ledger.show(run_id)
+def _report(detail: "RunDetail", done: str, as_json: bool) -> None:
     if as_json:
         print_json(detail.to_json())
         return
-    print(f"{done} Run {run_id}: {detail.run.state}.")
+    print(f"{done} Run {detail.run.id}: {detail.run.state}.")
     if not detail.run.finished:
         run_views.print_advice(detail)
