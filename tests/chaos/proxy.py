@@ -6,7 +6,8 @@ import socketserver
 import threading
 from contextlib import suppress
 
-_COMMIT = b"\x03COMMIT"  # a COM_QUERY packet
+_COMMIT = b"COMMIT"  # alone in its packet, or after the last statements of its transaction
+_SILENCE_SECONDS = 0.05
 
 
 class Relay(socketserver.ThreadingTCPServer):
@@ -55,5 +56,7 @@ class _Connection(socketserver.BaseRequestHandler):
                 and data.endswith(_COMMIT)
                 and self.server.replies_to_lose.acquire(blocking=False)
             ):
-                database.recv(65_536)  # so it has committed
+                # Each statement has its own reply, and the commit's is the last.
+                while database.recv(65_536) and select.select([database], [], [], _SILENCE_SECONDS)[0]:
+                    pass
                 return
