@@ -12,7 +12,7 @@ def utc_now() -> datetime:
 
 def format_time(moment: datetime) -> str:
     """The predecessor's spelling: `2026-12-25T16:25:44.000Z`."""
-    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return moment.astimezone(UTC).isoformat("T", "milliseconds")[:-6] + "Z"
 
 
 def format_age(moment: datetime, now: datetime) -> str:

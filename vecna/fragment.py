@@ -1,8 +1,10 @@
 """A fragment: one piece of memory, and its JSON form."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import datetime
+from functools import cache
+from operator import attrgetter
 from typing import Any, Literal, Self
 
 from hawkins_core.clock import format_time
@@ -17,37 +19,28 @@ OPERATOR = "operator"
 Scope = Literal["fleet", "private"] | tuple[str, ...]
 """Every agent, the author alone, or the author and the agents named."""
 
-_JSON_NAMES = {
-    "fragment_id": "fragmentId",
-    "topic": "topic",
-    "sub_topic": "subTopic",
-    "content": "content",
-    "source_agent": "sourceAgent",
-    "importance": "importance",
-    "linear_ticket_ref": "linearTicketRef",
-    "is_deprecated": "isDeprecated",
-    "created_at": "createdAt",
-    "kind": "kind",
-    "scope": "scope",
-    "project": "project",
-    "user": "user",
-    "thread": "thread",
-    "expires_at": "expiresAt",
-}
-_JSON_NAMES_WHEN_SET = {
-    "source": "source",
-    "origin": "origin",
-    "supersedes": "supersedes",
-    "superseded_by": "supersededBy",
-    "changed_by": "changedBy",
-    "reason": "reason",
-    "held_reason": "heldReason",
-    "score": "score",
-    "explanation": "explanation",
-}
+_WHEN_SET = (
+    "source",
+    "origin",
+    "supersedes",
+    "superseded_by",
+    "changed_by",
+    "reason",
+    "held_reason",
+    "score",
+    "explanation",
+)
+_NONE_SET = (None,) * len(_WHEN_SET)
+_occasional = attrgetter(*_WHEN_SET)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@cache
+def _camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(map(str.title, rest))
+
+
+@dataclass(frozen=True, kw_only=True)
 class Fragment:
     fragment_id: str
     topic: str
@@ -85,25 +78,50 @@ class Fragment:
         return self.expires_at is not None and self.expires_at <= now
 
     def to_json(self) -> dict[str, Any]:
-        body = {key: getattr(self, name) for name, key in _JSON_NAMES.items()}
-        body["createdAt"] = format_time(self.created_at)
-        body["expiresAt"] = self.expires_at and format_time(self.expires_at)
-        if not isinstance(self.scope, str):
-            body["scope"] = list(self.scope)
-        for name, key in _JSON_NAMES_WHEN_SET.items():
-            if (value := getattr(self, name)) is not None:
-                body[key] = value
+        body = {
+            "fragmentId": self.fragment_id,
+            "topic": self.topic,
+            "subTopic": self.sub_topic,
+            "content": self.content,
+            "sourceAgent": self.source_agent,
+            "importance": self.importance,
+            "linearTicketRef": self.linear_ticket_ref,
+            "isDeprecated": self.is_deprecated,
+            "createdAt": format_time(self.created_at),
+            "kind": self.kind,
+            "scope": self.scope if isinstance(self.scope, str) else list(self.scope),
+            "project": self.project,
+            "user": self.user,
+            "thread": self.thread,
+            "expiresAt": self.expires_at and format_time(self.expires_at),
+        }
+        if (occasional := _occasional(self)) != _NONE_SET:
+            body |= {
+                _camel(name): value
+                for name, value in zip(_WHEN_SET, occasional, strict=True)
+                if value is not None
+            }
         return body
 
     @classmethod
     def from_json(cls, body: Mapping[str, Any]) -> Self:
         """The inverse of `to_json`, for a server's replies. It validates nothing."""
-        values = {
-            name: body[key] for name, key in (_JSON_NAMES | _JSON_NAMES_WHEN_SET).items() if key in body
-        }
+        values = {each.name: body[key] for each in fields(cls) if (key := _camel(each.name)) in body}
         for name in ("created_at", "expires_at"):
             if values.get(name):
                 values[name] = datetime.fromisoformat(values[name])
         if isinstance(values.get("scope"), list):
             values["scope"] = tuple(values["scope"])
         return cls(**values)
+
+
+def assembled(values: dict[str, Any]) -> Fragment:
+    """`Fragment(**values)`, which takes the dictionary over. A frozen constructor is slow."""
+    fragment = object.__new__(Fragment)
+    object.__setattr__(fragment, "__dict__", values)
+    return fragment
+
+
+def changed(fragment: Fragment, **changes: Any) -> Fragment:
+    """`dataclasses.replace`, for paths that every write or search takes."""
+    return assembled(vars(fragment) | changes)

@@ -12,7 +12,7 @@ from hawkins_core.errors import InvalidInput
 from hawkins_core.redaction import redact
 from vecna import validation as valid
 from vecna.access import Viewer
-from vecna.fragment import DEFAULT_NAMESPACE, Fragment
+from vecna.fragment import DEFAULT_NAMESPACE, Fragment, changed
 from vecna.screening import injection_reason
 
 _ORIGIN_BYTES = 16_384
@@ -59,7 +59,7 @@ def new_fragment(given: Mapping[str, Any], now: datetime) -> Fragment:
 
 def placed(fragment: Fragment, author: Viewer, given: Mapping[str, Any]) -> Fragment:
     """`fragment` with its author's namespace and default scope, wherever `given` names none."""
-    return replace(
+    return changed(
         fragment,
         project=given.get("project") or author.project,
         user=given.get("user") or author.user,
@@ -195,7 +195,7 @@ def screen(fragment: Fragment, secrets: Sequence[str]) -> Draft:
     was_approved = origin and origin.get("approved") is True  # in the memory that it was exported from
     if not was_approved and not fragment.held_reason:
         texts["held_reason"] = injection_reason(" | ".join(texts.values()))
-    return Draft(replace(fragment, **texts, origin=origin), tuple(dict.fromkeys(kinds)))
+    return Draft(changed(fragment, **texts, origin=origin), tuple(dict.fromkeys(kinds)))
 
 
 def _to_milliseconds(moment: datetime) -> datetime:

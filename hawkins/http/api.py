@@ -3,11 +3,10 @@
 import asyncio
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic.alias_generators import to_snake
 from starlette.requests import ClientDisconnect
@@ -20,13 +19,12 @@ from hawkins.http.metrics import Metrics
 from hawkins.http.openapi import document_endpoint
 from hawkins.http.pages import build_pages
 from hawkins.http.routing import Router, WrongMethod, body_values, query_values, read_body
+from hawkins.http.threads import Threads
 from hawkins.runtime import Runtime
 from hawkins.tools.failures import presentable
 from hawkins.tools.operation import Call, disabled
 from hawkins_core.errors import DatabaseError, HawkinsError, InvalidInput
 from hawkins_core.version import VERSION
-
-T = TypeVar("T")
 
 _THREADS = 32  # fewer than the database's pool has connections
 _HEALTH_SECONDS = 2.5
@@ -61,13 +59,13 @@ class Api:
         endpoints.append(document_endpoint(endpoints))
         self._router = Router([*endpoints, tool_routes.UNKNOWN_TOOL])
         self._pages = build_pages(hawkins, access)
-        self._threads = ThreadPoolExecutor(_THREADS, "hawkins-request")
+        self._threads = Threads(_THREADS, "hawkins-request")
         # Health has threads of its own, since it is asked for most when the others are all stuck.
-        self._health_threads = ThreadPoolExecutor(4, "hawkins-health")
+        self._health_threads = Threads(4, "hawkins-health")
 
     def close(self) -> None:
         for threads in (self._threads, self._health_threads):
-            threads.shutdown(wait=False, cancel_futures=True)
+            threads.close()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, visit, reply = time.perf_counter(), _Visit(), None
@@ -114,20 +112,17 @@ class Api:
             visit.agent = call.agent
             return _run(endpoint, call, fields, body, scope["query_string"])
 
-        return await (self._health(work) if endpoint is memory_routes.HEALTH else self._in_thread(work))
-
-    def _in_thread(self, work: Callable[[], T]) -> "asyncio.Future[T]":
-        return asyncio.get_running_loop().run_in_executor(self._threads, work)
+        return await (self._health(work) if endpoint is memory_routes.HEALTH else self._threads.run(work))
 
     async def _identify(self, entry: Call | str, headers: Headers) -> Call:
         if isinstance(entry, str):
-            return await self._in_thread(lambda: self._gate.look_up(entry, headers))
+            return await self._threads.run(lambda: self._gate.look_up(entry, headers))
         return entry
 
     async def _health(self, work: Callable[[], Reply]) -> Reply:
         try:
             async with asyncio.timeout(_HEALTH_SECONDS):
-                return await asyncio.get_running_loop().run_in_executor(self._health_threads, work)
+                return await self._health_threads.run(work)
         except (TimeoutError, DatabaseError):
             return _DOWN
 
@@ -140,8 +135,8 @@ class Api:
         if not headers.get(b"content-type", b"").lower().startswith(b"application/json"):
             raise InvalidInput("Content-Type must be application/json", code="bad_body")
         # The library takes a second to import, which a server that never speaks MCP need not spend.
-        mcp = await self._in_thread(lambda: import_module("hawkins.tools.mcp"))
-        await mcp.answer_http(call, self._threads, scope, body, receive, _noting(send, visit))
+        mcp = await self._threads.run(lambda: import_module("hawkins.tools.mcp"))
+        await mcp.answer_http(call, self._threads.run, scope, body, receive, _noting(send, visit))
 
     def _record(self, method: str, visit: _Visit, seconds: float) -> None:
         method = method if method in _METHODS else "other"

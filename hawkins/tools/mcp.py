@@ -2,8 +2,8 @@
 
 import asyncio
 import sys
-from collections.abc import AsyncIterator
-from concurrent.futures import Executor
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
 from typing import Any, cast
 
 import mcp_types as types
@@ -30,7 +30,10 @@ _INSTRUCTIONS = (
 )
 
 
-def new_server(call: Call, threads: Executor | None = None) -> Server[Any]:
+InThread = Callable[[Callable[[], types.CallToolResult]], Awaitable[types.CallToolResult]]
+
+
+def new_server(call: Call, in_thread: InThread = asyncio.to_thread) -> Server[Any]:
     """A server for one caller."""
 
     async def list_tools(_context: object, _page: object) -> types.ListToolsResult:
@@ -38,8 +41,7 @@ def new_server(call: Call, threads: Executor | None = None) -> Server[Any]:
         return types.ListToolsResult(tools=[_tool(operation) for operation in offered])
 
     async def call_tool(_context: object, asked: types.CallToolRequestParams) -> types.CallToolResult:
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(threads, _result, call, asked.name, asked.arguments or {})
+        return await in_thread(partial(_result, call, asked.name, asked.arguments or {}))
 
     return Server(
         "hawkins",
@@ -90,7 +92,7 @@ async def serve_stdio(call: Call) -> None:
 
 
 async def answer_http(
-    call: Call, threads: Executor, scope: Scope, body: bytes, receive: Receive, send: Send
+    call: Call, in_thread: InThread, scope: Scope, body: bytes, receive: Receive, send: Send
 ) -> None:
     """Stateless, so that any worker can answer any request, and no session outlives its token."""
     unread: list[Message] = [{"type": "http.request", "body": body}]
@@ -98,6 +100,6 @@ async def answer_http(
     async def replay() -> Message:
         return unread.pop() if unread else await receive()
 
-    manager = StreamableHTTPSessionManager(new_server(call, threads), json_response=True, stateless=True)
+    manager = StreamableHTTPSessionManager(new_server(call, in_thread), json_response=True, stateless=True)
     async with manager.run():
         await manager.handle_request(scope, replay, send)

@@ -4,8 +4,8 @@ SQLAlchemy still writes the SQL and converts the values that go in. What is skip
 execution, which costs several times what SQLite does. Values that come out are not converted.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,23 +40,23 @@ class Prepared:
 
     def run(self, connection: sa.Connection, values: Values) -> int:
         """The number of rows that a write matched."""
-        with _cursor(connection) as cursor:
+        with _Cursor(connection) as cursor:
             return int(self._execute(cursor, connection.dialect, values).rowcount)
 
     def insert(self, connection: sa.Connection, values: Values) -> int:
         """The new row's serial number."""
-        with _cursor(connection) as cursor:
+        with _Cursor(connection) as cursor:
             return int(self._execute(cursor, connection.dialect, values).lastrowid)
 
     def rows(self, connection: sa.Connection, values: Values) -> Sequence[Sequence[Any]]:
-        with _cursor(connection) as cursor:
+        with _Cursor(connection) as cursor:
             found: Sequence[Sequence[Any]] = self._execute(cursor, connection.dialect, values).fetchall()
             return found
 
     def defer(self, connection: sa.Connection, *each: Values) -> None:
         """Within a transaction, a write that may wait for the next statement. Its failure undoes it all."""
         compiled = self._for(connection.dialect, each[0])
-        with _cursor(connection) as cursor, _deferring(cursor):
+        with _Cursor(connection) as cursor, _deferring(cursor):
             if len(each) == 1:
                 cursor.execute(compiled.sql, compiled.arguments(each[0]))
             else:
@@ -88,7 +88,7 @@ class Prepared:
 
 def send(connection: sa.Connection, sql: str, *, defer: bool = False) -> None:
     """A statement with no values and no result."""
-    with _cursor(connection) as cursor, _deferring(cursor) if defer else nullcontext():
+    with _Cursor(connection) as cursor, _deferring(cursor) if defer else nullcontext():
         cursor.execute(sql)
 
 
@@ -96,7 +96,7 @@ def roll_back(connection: sa.Connection) -> None:
     if connection.invalidated:
         return
     # SQLite may have rolled back already, and a lost connection needs nothing.
-    with suppress(DBAPIError), _cursor(connection) as cursor:
+    with suppress(DBAPIError), _Cursor(connection) as cursor:
         if hasattr(cursor, "discard_waiting"):
             cursor.discard_waiting()
         cursor.execute("ROLLBACK")
@@ -107,21 +107,27 @@ def _deferring(cursor: Any) -> Any:
     return getattr(cursor, "deferring", nullcontext)()
 
 
-@contextmanager
-def _cursor(connection: sa.Connection) -> Iterator[Any]:
+class _Cursor:
     """The driver's, with its errors as SQLAlchemy would raise them."""
-    dialect, pooled = connection.dialect, connection.connection
-    try:
-        cursor = pooled.cursor()
-        yield cursor
-        cursor.close()
-    except dialect.loaded_dbapi.Error as error:
+
+    def __init__(self, connection: sa.Connection) -> None:
+        self._connection = connection
+
+    def __enter__(self) -> Any:
+        self._cursor = self._connection.connection.cursor()
+        return self._cursor
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error is None:
+            self._cursor.close()
+            return
+        dialect = self._connection.dialect
+        if not isinstance(error, dialect.loaded_dbapi.Error):
+            self._connection.invalidate()  # after Ctrl-C, the next statement could get this one's reply
+            return
         lost = error_number(error) in CONNECTION_LOST or dialect.is_disconnect(error, None, None)
         if lost:
-            connection.invalidate()
+            self._connection.invalidate()
         raise DBAPIError.instance(
             None, None, error, dialect.loaded_dbapi.Error, connection_invalidated=lost
         ) from None
-    except BaseException:
-        connection.invalidate()  # Ctrl-C may leave a reply unread, which the next statement would get
-        raise

@@ -78,4 +78,4 @@ def _switch_to_wal(connection: sqlite3.Connection) -> None:
 
 def _utc_time(plus_seconds: float) -> str:
     """SQLite's own clock stops at milliseconds, too coarse to keep the order of writes."""
-    return (utc_now() + timedelta(seconds=plus_seconds)).strftime("%Y-%m-%d %H:%M:%S.%f")
+    return (utc_now() + timedelta(seconds=plus_seconds)).isoformat(" ", "microseconds")[:-6]

@@ -1,7 +1,5 @@
 """Opening and closing memory, and naming who uses it."""
 
-import copy
-from dataclasses import replace
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from hawkins_core.clock import Clock, utc_now
@@ -64,6 +62,6 @@ def view_of(hive: Handle) -> View:
 
 
 def as_caller(hive: H, caller: Caller) -> H:
-    other = copy.copy(hive)
-    other._view, other._closers = replace(hive._view, caller=caller), []
+    view, other = hive._view, object.__new__(type(hive))
+    other._view, other._closers = View(view.stores, view.clock, view.secrets, caller), []
     return other

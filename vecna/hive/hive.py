@@ -1,7 +1,6 @@
 """Storing, finding, correcting and forgetting memory."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
@@ -11,7 +10,7 @@ from hawkins_core.errors import Conflict
 from vecna import intake
 from vecna import validation as valid
 from vecna.access import Viewer
-from vecna.fragment import OPERATOR, Fragment
+from vecna.fragment import OPERATOR, Fragment, changed
 from vecna.hive.stores import Store
 from vecna.hive.upkeep import Upkeep
 from vecna.results import Connected, Evolved, Forgotten, Matches
@@ -102,7 +101,7 @@ class Hive(Upkeep):
             store.index.search(query, viewer, limit=limit, filters=filters) for store in self._view.stores
         ]
         fragments = (
-            replace(hit.fragment, score=hit.score, explanation=hit.explanation if explain else None)
+            changed(hit.fragment, score=hit.score, explanation=hit.explanation if explain else None)
             for hit in _best([hit for result in results for hit in result.hits], limit)
         )
         return Matches(fragments, results[0].mode, results[0].notice)

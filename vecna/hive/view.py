@@ -1,7 +1,7 @@
 """Memory as one caller has it: the caller's identity, namespace and databases."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -14,7 +14,7 @@ from hawkins_core.settings import Settings
 from vecna import intake
 from vecna import validation as valid
 from vecna.access import Caller, Viewer
-from vecna.fragment import TURN, Fragment
+from vecna.fragment import TURN, Fragment, changed
 from vecna.hive.stores import Store
 from vecna.store import bindings, rows
 
@@ -72,7 +72,7 @@ class View:
         given["source_agent"] = self.caller.agent or given.get("source_agent")
         fragment = intake.new_fragment(given, created_at or self.clock())
         author = self.viewer_for(fragment.source_agent)
-        fragment = replace(
+        fragment = changed(
             fragment,
             fragment_id=fragment_id or fragment.fragment_id,
             kind=TURN if turn else fragment.kind,

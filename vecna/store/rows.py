@@ -7,9 +7,10 @@ from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic_core import from_json
 
 from hawkins_core.db.tables.memory import hive
-from vecna.fragment import Fragment, Scope
+from vecna.fragment import Fragment, Scope, assembled
 
 _COLUMNS = [column for column in hive.c if column.name not in ("state", "dedup_key")]
 _FIELDS = {column.name: column.name.replace("user_name", "user") for column in _COLUMNS}
@@ -33,13 +34,13 @@ def decode_scope(stored: Any) -> Scope:
 
 
 def unpack(packed: str) -> Fragment:
-    values = dict(zip(_FIELDS.values(), json.loads(packed), strict=True))
+    values = dict(zip(_FIELDS.values(), from_json(packed), strict=True))
     values["is_deprecated"] = bool(values["is_deprecated"])
     values["created_at"] = datetime.fromisoformat(values["created_at"] + "Z")
     values["expires_at"] = values["expires_at"] and datetime.fromisoformat(values["expires_at"] + "Z")
     values["scope"] = decode_scope(values["scope"])
     values["origin"] = values["origin"] and json.loads(values["origin"])
-    return Fragment(**values)
+    return assembled(values)
 
 
 def to_row(fragment: Fragment) -> dict[str, Any]:

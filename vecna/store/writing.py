@@ -1,7 +1,6 @@
 """Adding fragments, and keeping the shelves and the change feed in step with them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -14,7 +13,7 @@ from hawkins_core.db.failures import is_duplicate
 from hawkins_core.db.prepared import Prepared
 from hawkins_core.db.tables.memory import changes, hive, shelves
 from vecna.access import audience
-from vecna.fragment import TURN, Fragment
+from vecna.fragment import TURN, Fragment, changed
 from vecna.store import rows
 
 _INSERT = Prepared(hive.insert())
@@ -50,7 +49,7 @@ def _insert_row(connection: sa.Connection, fragment: Fragment, key: str | None) 
         if is_duplicate(error):
             return None
         raise
-    return replace(fragment, number=number)
+    return changed(fragment, number=number)
 
 
 def insert_once(connection: sa.Connection, fragment: Fragment, window: timedelta) -> Fragment:
@@ -86,10 +85,10 @@ def dedup_key(fragment: Fragment) -> str:
     )
 
 
-def update(connection: sa.Connection, fragment: Fragment, **changed: Any) -> Fragment:
+def update(connection: sa.Connection, fragment: Fragment, **values: Any) -> Fragment:
     """Change a fragment whose row the transaction has locked."""
-    fragment = replace(fragment, **changed)
-    row = {name: value for name, value in rows.to_row(fragment).items() if name in (*changed, "state")}
+    fragment = changed(fragment, **values)
+    row = {name: value for name, value in rows.to_row(fragment).items() if name in (*values, "state")}
     connection.execute(hive.update().where(hive.c.number == fragment.number).values(**row, dedup_key=None))
     unshelve(connection, [fragment.number])
     publish(connection, [fragment])
