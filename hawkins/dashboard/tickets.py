@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from hawkins_core.db import Database
 from hawkins_core.db.tables.linear import parents, tickets
-from vines.linear.models import is_uuid
+from vines.fields import is_uuid
 from vines.values import RunInfo
 
 _IDENTIFIER = re.compile(r"/issue/([A-Za-z0-9]+-[0-9]+)")

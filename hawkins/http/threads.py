@@ -1,4 +1,4 @@
-"""Handing a request to a thread. `run_in_executor` chains two futures to do so, which a recall would notice."""
+"""Handing a request to a thread, without the two chained futures of `run_in_executor`."""
 
 import asyncio
 import threading
