@@ -6,7 +6,6 @@ import multiprocessing
 import os
 import signal
 import socket
-import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -147,8 +146,6 @@ def _worker(settings: Settings, access: Access, listener: socket.socket, ready: 
 def _work(
     settings: Settings, access: Access, listener: socket.socket, log: Log, ready: Callable[[], Any]
 ) -> None:
-    # A request takes the interpreter's lock several times, and would wait 5 ms for each while indexes warm.
-    sys.setswitchinterval(0.001)
     with ExitStack() as stack:
         hawkins = stack.enter_context(Runtime.open(settings=settings))
         server = new_server(stack.enter_context(closing(Api(hawkins, access, log.add))))
