@@ -15,7 +15,7 @@ from contextlib import ExitStack
 
 from benchmarks import corpus, load, report
 
-_A_TURN = 100
+_A_TURN = 50
 _RECALL = load.get("/v1/recall/small")
 
 
@@ -57,7 +57,7 @@ def measure(urls, smallest, rounds):
     starts = {name: cold_start(url) for name, url in urls.items()}
     panels = {title: {name: starts[name][title] for name in urls} for title in next(iter(starts.values()))}
     queries = iter(corpus.queries(smallest, 2 * (rounds + 1) * _A_TURN + 8))
-    panels["one-shot vecna search (s)"] = report.in_turns(lambda url: one_shot(url, next(queries)), urls, 3)
+    panels["one-shot vecna search (s)"] = report.in_turns(lambda url: one_shot(url, next(queries)), urls, 2)
     with ExitStack() as stack:
         servers, restarts = {}, {}
         for name, url in urls.items():
@@ -68,7 +68,10 @@ def measure(urls, smallest, rounds):
             "hybrid search (ms)": lambda: load.searches(itertools.islice(queries, _A_TURN), 10),
             "connect (ms)": lambda: load.connects(_A_TURN),
         }
-        timed = {title: report.in_turns(latency(each), servers, rounds) for title, each in loads.items()}
+        timed = {
+            title: report.in_turns(latency(each), servers, rounds // 3 if "connect" in title else rounds)
+            for title, each in loads.items()
+        }
         memory = {name: server.peak_megabytes() for name, server in servers.items()}
     return timed | {"peak memory (MB)": memory, "warm-up with its index (s)": restarts} | panels
 
@@ -84,7 +87,7 @@ def targets(panels, small, large):
 def main():
     parser = report.parser(__doc__)
     parser.add_argument("--sizes", type=int, nargs=2, default=[100_000, 1_000_000])
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=41)
     options = parser.parse_args()
     with load.scratch_home(), load.mariadb() as database:
         urls = {f"{size:,}": database.url(database.create_database()) for size in options.sizes}

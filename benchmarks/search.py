@@ -85,7 +85,7 @@ def main():
         commands = one_shot(options.rounds)
         panels = against_mem0(folder, options)
         fresh_store(folder / "large", LARGE)
-        http, megabytes = over_http(options.rounds)
+        http, megabytes = over_http(4 * options.rounds)
         large_commands = one_shot(options.rounds)
     targets = [
         *(

@@ -1,8 +1,9 @@
 """`vecna serve` on MariaDB, against bare Starlette running the predecessor's queries on its table.
 
 Both hold the same fragments on one scratch MariaDB, with every commit synced to disk. Hawkins has its
-default settings, the embedder included. The two take turns, and the median round counts. After each turn,
-Hawkins's background work is left to finish, so that it does not slow the other.
+default settings, but no embedder for keyword search. The two take turns, and the median round counts. After
+each turn, Hawkins's background work is left to finish, so that it does not slow the other. Connects so come
+in bursts, which are indexed as they arrive but mostly embedded afterwards.
 """
 
 from functools import partial
@@ -37,8 +38,10 @@ def measure(ours, theirs, options):
 def compare(names, ours, theirs, options):
     for name in names:
         for connections in (1, 16):
-            one_turn = partial(rate, LOADS[name][0], connections, options.seconds)
-            rates = report.in_turns(one_turn, {"Hawkins": ours, "bare": theirs}, options.rounds)
+            # Many short turns see through a noisy machine. Writes need long ones, to be indexed in.
+            parts = 1 if name == "connect" else 4
+            one_turn = partial(rate, LOADS[name][0], connections, options.seconds / parts)
+            rates = report.in_turns(one_turn, {"Hawkins": ours, "bare": theirs}, options.rounds * parts)
             yield f"{name}, {connections} at once", rates, LOADS[name][1]
 
 

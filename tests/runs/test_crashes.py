@@ -10,8 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from hawkins_core import db
 from hawkins_core.clock import utc_now
+from hawkins_core.db.tables import runs as tables
 from hawkins_core.errors import Conflict
+from hawkins_core.settings import Settings
 from tests.support import processes
 from tests.support.processes import wait_until
 from tests.support.runs import (
@@ -126,6 +129,17 @@ def test_a_killed_step_that_asks_can_be_answered_at_once(ledger, killed, answer,
     run = getattr(ledger, answer)(ledger.runs()[0].id, "a")
     assert (is_alive(leftover), run.finished) == (False, answer == "reject")
     assert (ledger.execute(run.id).state, lines()) == (state, ran)
+
+
+def test_a_killed_step_is_not_answered_from_a_host_that_cannot_end_what_it_left(local, killed):
+    leftover = killed(gated("a", on_interrupt="ask"), sh("b"))
+    run_id = local.runs()[0].id
+    expire = tables.ledger.update().values(lease_expires_at=db.now(-1))
+    journal_of(local).database.write(lambda connection: connection.execute(expire))
+    with Ledger.open(settings=Settings.load(vines_host="elsewhere")) as other, pytest.raises(Conflict):
+        other.approve(run_id, "a")
+    local.approve(run_id, "a")
+    assert not is_alive(leftover)
 
 
 def test_a_killed_programs_step_that_asks_can_be_answered_at_once(local, spawn):

@@ -228,3 +228,12 @@ def test_a_run_is_found_by_its_id_the_start_of_it_or_a_key_that_is_like_no_id(le
     for name in ("12345678", "abcdef0", "ship 1.4", "abcdef0_", "", "\0", "\ud800", "a" * 10_000):
         with pytest.raises(NotFound):
             find_id(journal_of(ledger), name)
+
+
+def test_an_adopted_id_that_looks_like_the_start_of_another_is_found(ledger):
+    ledger.start("x", run_id="20240115-1000-4000-8000-000000000000")
+    journal = journal_of(ledger)
+    journal.database.write(
+        lambda connection: journal.create(connection, "20240115", "record", "x", None, mirrored=False)
+    )
+    assert find_id(journal, "20240115") == "20240115"

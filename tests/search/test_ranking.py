@@ -116,6 +116,17 @@ def test_a_contradicted_fact_comes_back_as_similar(hive, is_indexed):
         assert [each.content for each in similar] == [earlier]
 
 
+@pytest.mark.parametrize("guess", ["zebra", "walrus"])
+def test_similar_fragments_do_not_tell_whether_a_hidden_one_holds_a_word(hive, guess):
+    common, rare = (" ".join(f"{stem}{at}" for at in range(n)) for stem, n in (("common", 10), ("rare", 6)))
+    load(hive, [common, *(f"{word} filler" for word in [*common.split(), *common.split(), *rare.split()])])
+    load(hive, ["zebra"], sourceAgent="hr", scope="private")
+    load(hive, [f"Unrelated remark {at}" for at in range(400)])
+    hive.catch_up()
+    similar = hive.connect(topic="t", content=f"{common} {rare} {guess}", source_agent="web").similar
+    assert [each.content for each in similar] == [common]
+
+
 def test_a_run_of_failed_advice_does_not_hide_what_lies_below(hive, database):
     failed = [store(hive, f"Restart nginx {at}") for at in range(12)]
     untried = store(hive, "Restart nginx only after testing its configuration")

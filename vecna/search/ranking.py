@@ -4,11 +4,13 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
 from hawkins_core.db import Database
+from hawkins_core.db.prepared import Prepared
 from hawkins_core.db.tables.learning import records
 from hawkins_core.db.tables.memory import hive
 from vecna.access import Viewer
@@ -34,11 +36,6 @@ RERANKED = 20
 _SPARE = 5
 _USUAL_LOSS = 0.85  # what low importance and age together leave of a score
 _COUNTS = ("helped", "failed")
-_FINAL_ROWS = (
-    sa.select(rows.PACKED, *records.c["standing", "helped", "failed"])
-    .select_from(hive.outerjoin(records))
-    .where(hive.c.number.in_(sa.bindparam("numbers", expanding=True)))
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +98,7 @@ def finalists(database: Database, found: Candidates, viewer: Viewer, count: int,
                 age = now - fragment.created_at
                 parts = fusion.adjusted(found.scores[fragment.number], fragment.importance, age, standing)
                 record = {} if standing is None else dict(zip(_COUNTS, counts, strict=True))
-                hits.append(_hit(fragment, parts | record))
+                hits.append(_hit(fragment, parts, record))
         hits = _ranked(hits)[:count]
     return hits
 
@@ -117,20 +114,30 @@ def reranked(query: str, hits: list[Hit], judge: Callable[[str, list[str]], list
     ]
     verdicts = judge(query, texts)
     low, spread = min(verdicts), (max(verdicts) - min(verdicts)) or 1.0
-    judged = [
-        _hit(hit.fragment, {**hit.explanation, "reranker": hits[0].score * (verdict - low) / spread})
-        for hit, verdict in zip(hits, verdicts, strict=False)
-    ]
+    judged = []
+    for hit, verdict in zip(hits, verdicts, strict=False):
+        parts = {**hit.explanation, "reranker": hits[0].score * (verdict - low) / spread}
+        record = {name: parts.pop(name) for name in _COUNTS if name in parts}
+        judged.append(_hit(hit.fragment, parts, record))
     return _ranked(judged + hits[RERANKED:])
 
 
-def _read(database: Database, numbers: list[int]) -> Sequence[sa.Row[*tuple[Any, ...]]]:
-    return database.read(lambda connection: connection.execute(_FINAL_ROWS, {"numbers": numbers}).all())
+def _read(database: Database, numbers: list[int]) -> Sequence[Sequence[Any]]:
+    values = {f"n{place}": number for place, number in enumerate(numbers)}
+    return database.read(lambda connection: _with_records(len(numbers)).rows(connection, values))
 
 
-def _hit(fragment: Fragment, parts: fusion.Parts) -> Hit:
-    parts = {name: round(value, 4) + 0 for name, value in parts.items()}  # + 0: no negative zero
-    return Hit(fragment, round(sum(value for name, value in parts.items() if name not in _COUNTS), 4), parts)
+@cache
+def _with_records(count: int) -> Prepared:
+    named = hive.c.number.in_([sa.bindparam(f"n{place}") for place in range(count)])
+    columns = rows.PACKED, *records.c["standing", "helped", "failed"]
+    return Prepared(sa.select(*columns).select_from(hive.outerjoin(records)).where(named))
+
+
+def _hit(fragment: Fragment, parts: fusion.Parts, record: Mapping[str, float]) -> Hit:
+    """Rounded through integers, which is quicker than `round(value, 4)` and gives no negative zero."""
+    parts = {name: round(value * 10_000) / 10_000 for name, value in parts.items()}
+    return Hit(fragment, round(sum(parts.values()) * 10_000) / 10_000, {**parts, **record})
 
 
 def _ranked(hits: list[Hit]) -> list[Hit]:

@@ -94,7 +94,7 @@ class Resemblance:
         try:
             if snapshot := self._index.as_it_stands():
                 view = View(snapshot, Selection(viewer.keys, turns=False), now)
-                return view.holders(self._rarity.rarest(snapshot, own), count), snapshot.newest
+                return view.holders(self._rarity.rarest(view, own), count), snapshot.newest
         except BaseException as error:
             if not is_damage(error):  # which the next search repairs
                 raise

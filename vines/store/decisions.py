@@ -111,11 +111,17 @@ def dismiss_holder(change: Change) -> None:
 
 
 def asks_after_crash(board: Board, step: Progress) -> bool:
-    """Whether the step's outcome is unknown, though no new holder has recorded that yet."""
+    """Whether the step's outcome is unknown, though no new holder has recorded that yet.
+
+    A plan that is tied to a host must be answered there, where what the step left running can be ended.
+    """
     change = board.change
     return (
         (step.state, step.definition.on_interrupt) == ("running", "ask")
         and change.row["kind"] in ("plan", "python")
+        and (
+            change.row["kind"] == "python" or change.row["queue"] or change.row["host"] == change.journal.host
+        )
         and not (change.finished or is_held(change.journal, change.row))
     )
 

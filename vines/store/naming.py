@@ -19,13 +19,13 @@ def find_id(journal: Journal, name: str) -> str:
     like_an_id = len(start) >= _SHORTEST_START and fields.is_uuid(lowest)
     ids = ledger.c.orchestration_id
     matching = sa.select(ids).where(
-        ids.between(lowest, highest) if like_an_id else ids == start, journal.visible
+        ids.between(start, highest) if like_an_id else ids == start, journal.visible
     )
 
     def find(connection: sa.Connection) -> list[str]:
         # The predecessor's runs may have ids of any form.
-        if (found := list(connection.scalars(matching.limit(2)))) or like_an_id:
-            return found
+        if (found := list(connection.scalars(matching.order_by(ids).limit(2)))) or like_an_id:
+            return [start] if start in found else found
         return [row["orchestration_id"]] if (row := journal.keyed(connection, name)) else []
 
     found = journal.database.read(find) if fields.is_storable(name) else []

@@ -84,26 +84,6 @@ class Snapshot:
         return value
 
 
-class Rarity:
-    """Picks a text's rarest terms. Counts that are too high to change their order soon are kept."""
-
-    def __init__(self) -> None:
-        self._counts: dict[str, int] = {}
-        self._size = 0
-
-    def rarest(self, snapshot: Snapshot, terms: Iterable[str]) -> list[str]:
-        if snapshot.size > 2 * self._size or len(self._counts) > _REMEMBERED:
-            self._counts, self._size = {}, snapshot.size
-        held = []
-        for term in terms:
-            count = self._counts.get(term) or snapshot.searcher.doc_freq("once", layout.digest(term))
-            if count >= _SETTLED:
-                self._counts[term] = count
-            if count:
-                held.append((count, term))
-        return [term for _, term in sorted(held)[:_RAREST]]
-
-
 class View:
     """A snapshot as one viewer finds it at one moment."""
 
@@ -118,10 +98,10 @@ class View:
         if expired_count:
             self._visible.append((Occur.MustNot, expired))
         self._viewer = (selection.keys, expired_count)
-        self._selection = selection
+        self._selection, self.keys = selection, selection.keys
         is_everything = selection.keys == (OPERATOR_KEY,) and not expired_count
-        self._total = snapshot.size if is_everything else self._count(None)
-        if self._total == snapshot.size:
+        self.total = snapshot.size if is_everything else self.count(None)
+        if self.total == snapshot.size:
             self._visible = []
         self._selected = self._visible + _filters(selection)
 
@@ -129,8 +109,8 @@ class View:
         """The best `count` fragments or a few more, each with the score of its best passage."""
         scoring = []
         for term in map(layout.digest, terms):
-            if holders := self._count(term):
-                rarity = math.log(1 + (self._total - holders + 0.5) / (holders + 0.5))
+            if holders := self.count(term):
+                rarity = math.log(1 + (self.total - holders + 0.5) / (holders + 0.5))
                 scoring.append(Query.const_score_query(_term("once", term), rarity))
                 scoring.append(Query.const_score_query(_term("twice", term), rarity * _REPEAT_WEIGHT))
         if not scoring:
@@ -147,7 +127,8 @@ class View:
 
     def holders(self, terms: Collection[str], count: int) -> list[int]:
         """The fragments that hold the most of `terms`, and a third at least. Rougher than `matches`."""
-        wanted = [(Occur.Should, _term("once", layout.digest(term))) for term in terms]
+        each = (Query.const_score_query(_term("once", layout.digest(term)), 1) for term in terms)
+        wanted = [(Occur.Should, query) for query in each]
         query = self._within(Query.boolean_query(wanted, max(len(wanted) // 3, 1)))
         return [facts.number for facts in self._snapshot.facts(query, count)]
 
@@ -183,14 +164,34 @@ class View:
     def _within(self, query: Query) -> Query:
         return Query.boolean_query([(Occur.Must, query), *self._selected]) if self._selected else query
 
-    def _count(self, term: str | None) -> int:
+    def count(self, term: str | None) -> int:
         """The visible passages that hold `term`, or all of them."""
         key = (self._viewer, term)
         if (known := self._snapshot.recall(key)) is None:
             holding = [(Occur.Must, _term("once", term))] if term else []
-            count = self._snapshot.count(Query.boolean_query(holding + self._visible))
+            clauses = holding + self._visible
+            count = self._snapshot.count(Query.boolean_query(clauses) if clauses[1:] else clauses[0][1])
             known = self._snapshot.remember(key, count)
         return int(known)
+
+
+class Rarity:
+    """Picks a text's rarest terms, among what the viewer may see. Counts too high to matter soon are kept."""
+
+    def __init__(self) -> None:
+        self._counts: dict[tuple[tuple[str, ...], int, str], int] = {}
+
+    def rarest(self, view: View, terms: Iterable[str]) -> list[str]:
+        if len(self._counts) > _REMEMBERED:
+            self._counts = {}
+        held, scale = [], view.total.bit_length()  # so they are counted again as memory doubles
+        for term in terms:
+            count = self._counts.get(key := (view.keys, scale, term)) or view.count(layout.digest(term))
+            if count >= _SETTLED:
+                self._counts[key] = count
+            if count:
+                held.append((count, term))
+        return [term for _, term in sorted(held)[:_RAREST]]
 
 
 def _filters(selection: Selection) -> Clauses:
