@@ -6,7 +6,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from hawkins_core.errors import SettingsError, Unauthorized
+from hawkins_core.errors import SettingsError
 from hawkins_core.settings import Settings
 
 PREFIX = "hwk_"
@@ -48,13 +48,3 @@ def read_or_create(settings: Settings) -> str:
     except OSError as error:
         raise SettingsError(f"cannot write {file}: {error.strerror}. Or set VECNA_AUTH_TOKEN.") from None
     return read(settings) or read_or_create(settings)
-
-
-def refused(settings: Settings) -> Unauthorized:
-    """A server's 401 for the user of a command, who sets a variable and sends no header."""
-    if settings.vecna_auth_token:
-        return Unauthorized("the server refused the token as wrong or revoked. Check VECNA_AUTH_TOKEN.")
-    return Unauthorized(
-        "the server needs a token. Set VECNA_AUTH_TOKEN to the operator's, or to one from"
-        " `hawkins token create`."
-    )

@@ -5,12 +5,13 @@ Recall's shelves and the search index file each fragment under its keys, so both
 they cut to a limit. Every other path asks `Viewer.sees`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
 
 from hawkins_core.errors import Forbidden
 from hawkins_core.memory_keys import OPERATOR_KEY, agent_key, fleet_key
+from vecna import validation as valid
 from vecna.fragment import DEFAULT_NAMESPACE, Fragment, Scope
 
 
@@ -23,6 +24,16 @@ class Caller:
     project: str | None = None
     """With `user`, outranks the stored binding."""
     user: str | None = None
+
+    def as_agent(self, agent: str, read_only: bool, project: str | None, user: str | None) -> "Caller":
+        """Never more than this caller is: an agent stays itself, in its own namespace."""
+        agent, read_only = valid.agent(agent), read_only or self.read_only
+        project = valid.optional(project, "project", valid.NAME_LENGTH)
+        user = valid.optional(user, "user", valid.NAME_LENGTH)
+        wanted = Caller(agent, read_only, project or self.project, user or self.user)
+        if wanted != replace(self, read_only=read_only):
+            self.require_operator("act as another agent, or in another project or for another user")
+        return wanted
 
     def require_writer(self) -> None:
         if self.read_only:

@@ -7,10 +7,9 @@ from hawkins.openclaw import wiring
 from hawkins.setup import storage
 from hawkins.setup.checks import Check
 from hawkins.tools.policy import Policy
-from hawkins_core import token_file
 from hawkins_core.clock import format_age, utc_now
 from hawkins_core.db import Database
-from hawkins_core.errors import HawkinsError, ServiceError, Unauthorized
+from hawkins_core.errors import HawkinsError, ServiceError
 from hawkins_core.predecessor import openclaw_config_file, predecessor_database
 from hawkins_core.settings import Settings
 from hawkins_core.settings.server import names_server
@@ -94,11 +93,8 @@ def _server(settings: Settings) -> Iterator[Check]:
     if not names_server(settings):
         yield Check("server", "skip", "not used, as neither VECNA_URL nor VECNA_AUTH_TOKEN is set")
         return
-    try:
-        with Client(settings=settings) as client:
-            health = client.health()
-    except Unauthorized:
-        raise token_file.refused(settings) from None
+    with Client(settings=settings) as client:
+        health = client.health()
     if not health["ok"]:
         yield Check("server", "fail", "it cannot reach its database", "Run `hawkins doctor` on its machine.")
     elif health["version"] != VERSION:

@@ -74,6 +74,16 @@ def test_a_fragments_whole_life(memory):
     assert (memory.prune(), memory.catch_up(), memory.health()["ok"]) == (0, 0, True)
 
 
+def test_an_agents_view_can_only_narrow(memory):
+    web = memory.as_agent("web", project="site")
+    note = web.connect(**NOTE).fragment
+
+    assert web.as_agent("web", read_only=True).recall("nginx") == [note]
+    for other in ({"agent": "hr"}, {"project": "people"}, {"user": "kim"}):
+        with pytest.raises(Forbidden, match="only the operator"):
+            web.as_agent(**{"agent": "web"} | other)
+
+
 def test_views_bindings_and_review(memory):
     hr = memory.as_agent("h/r é", project="people")
     secret = hr.connect(topic="..", content="The raise is 9%", scope="private").fragment
@@ -152,7 +162,7 @@ def test_it_finds_the_token_that_a_local_server_made(hawkins):
         serving(hawkins, access=Access.configured(Settings.load()), port=port) as served,
     ):
         assert client.health()["ok"]
-        with Client(served.url, "wrong") as stranger, pytest.raises(Unauthorized):
+        with Client(served.url, "wrong") as stranger, pytest.raises(Unauthorized, match="given to"):
             stranger.health()
 
 
@@ -164,12 +174,13 @@ def test_a_bad_address_or_token_is_a_settings_error():
         client.health()
 
 
-def test_the_breaker_opens_on_a_silent_server_and_closes_when_it_is_back(hawkins):
+def test_the_breaker_opens_on_a_silent_server_and_closes_when_it_is_back(hawkins, monkeypatch):
     now = [0.0]
+    monkeypatch.setattr("vecna.client.breaker.monotonic", lambda: now[0])
     with socket.create_server(("127.0.0.1", 0)) as silent:
         port = silent.getsockname()[1]
         settings = Settings.load(vecna_timeout_ms=50)
-        client = Client(f"http://127.0.0.1:{port}", TOKEN, settings=settings, timer=lambda: now[0])
+        client = Client(f"http://127.0.0.1:{port}", TOKEN, settings=settings)
         for _ in range(5):
             with pytest.raises(ServiceError, match="VECNA_"):
                 client.recall("t")

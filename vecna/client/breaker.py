@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable
+from time import monotonic
 
 from hawkins_core.errors import ServiceError
 
@@ -13,8 +13,7 @@ OPEN_SECONDS = 60
 class Breaker:
     """Opens after five failures in a row. A minute later one call is let through to try the server."""
 
-    def __init__(self, timer: Callable[[], float]) -> None:
-        self._timer = timer
+    def __init__(self) -> None:
         self._lock = threading.Lock()
         self._failures = 0
         self._next_try = 0.0
@@ -23,7 +22,7 @@ class Breaker:
         with self._lock:
             if self._failures < FAILURES:
                 return
-            now = self._timer()
+            now = monotonic()
             if now < self._next_try:
                 seconds = math.ceil(self._next_try - now)
                 raise ServiceError(
@@ -40,4 +39,4 @@ class Breaker:
     def failed(self) -> None:
         with self._lock:
             self._failures += 1
-            self._next_try = self._timer() + OPEN_SECONDS
+            self._next_try = monotonic() + OPEN_SECONDS

@@ -1,7 +1,6 @@
 """`Hive`'s methods, as requests. What goes into a URL is checked here, and the rest by the server."""
 
 import copy
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Self, TypeVar
@@ -9,6 +8,7 @@ from urllib.parse import quote
 
 from hawkins_core.settings import Settings
 from vecna import validation as valid
+from vecna.access import Caller
 from vecna.client.transport import Transport
 from vecna.fragment import Fragment
 from vecna.results import Binding, Connected, Evolved, Forgotten, Imported, Matches, Page, every_page
@@ -16,7 +16,6 @@ from vecna.results import Binding, Connected, Evolved, Forgotten, Imported, Matc
 T = TypeVar("T")
 
 _UPKEEP_SECONDS = 3_600
-_READ_ONLY = "x-hawkins-read-only"
 
 
 class Client:
@@ -32,11 +31,10 @@ class Client:
         *,
         agent: str | None = None,
         settings: Settings | None = None,
-        timer: Callable[[], float] = time.monotonic,
     ) -> None:
         """By default VECNA_URL, with VECNA_AUTH_TOKEN or else the token that a local server made."""
-        self._headers = _identity(agent=agent)
-        self._transport = Transport(settings or Settings.load(), url, token, timer)
+        self._caller = Caller(_agent(agent))
+        self._transport = Transport(settings or Settings.load(), url, token)
         self._is_view = False
 
     @classmethod
@@ -51,9 +49,7 @@ class Client:
     ) -> Self:
         """The same memory as one agent has it. An agent's token can name only itself."""
         view = copy.copy(self)
-        view._headers = _identity(agent=valid.agent(agent), project=project, user=user)
-        if read_only or _READ_ONLY in self._headers:
-            view._headers[_READ_ONLY] = "1"
+        view._caller = self._caller.as_agent(agent, read_only, project, user)
         view._is_view = True
         return view
 
@@ -68,11 +64,11 @@ class Client:
         self.close()
 
     def _ask(self, route: str, read: Callable[[Any], T], /, **values: object) -> T:
-        return self._transport.request(route, read, self._headers, values)
+        return self._transport.request(route, read, self._caller, values)
 
     def _ask_patiently(self, route: str, read: Callable[[Any], T], /, **values: object) -> T:
         """For work that grows with the database, which VECNA_TIMEOUT_MS would cut short."""
-        return self._transport.request(route, read, self._headers, values, patience=_UPKEEP_SECONDS)
+        return self._transport.request(route, read, self._caller, values, patience=_UPKEEP_SECONDS)
 
     def connect(
         self,
@@ -173,7 +169,7 @@ class Client:
 
     def health(self) -> dict[str, Any]:
         """Whether the server's database answers. It asks even while the breaker is open, and may close it."""
-        return self._transport.request("GET /healthz", _health, self._headers, {}, probe=True)
+        return self._transport.request("GET /healthz", _health, self._caller, {}, probe=True)
 
     def stats(self) -> dict[str, Any]:
         return self._ask("GET /stats", dict)
@@ -216,14 +212,6 @@ class Client:
         return self._ask(
             "PATCH /sections", Imported.from_json, add=add, remove=remove, sourceAgent=source_agent
         )
-
-
-def _identity(**names: str | None) -> dict[str, str]:
-    return {
-        f"x-hawkins-{field}": quote(valid.text(name, field, valid.NAME_LENGTH), safe="")
-        for field, name in names.items()
-        if name is not None
-    }
 
 
 def _segment(text: str) -> str:

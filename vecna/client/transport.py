@@ -5,12 +5,14 @@ import time
 from collections.abc import Callable, Mapping
 from datetime import date
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 import httpx
 
 from hawkins_core import errors, token_file
 from hawkins_core.settings import Settings
 from hawkins_core.settings.fields import is_loopback
+from vecna.access import Caller
 from vecna.client.breaker import Breaker
 
 T = TypeVar("T")
@@ -31,16 +33,15 @@ _ERRORS: dict[int, type[errors.HawkinsError]] = {
 
 
 class Transport:
-    def __init__(
-        self, settings: Settings, url: str | None, token: str | None, timer: Callable[[], float]
-    ) -> None:
+    def __init__(self, settings: Settings, url: str | None, token: str | None) -> None:
         address = _address(url or settings.vecna_url)
         self.url = str(address).rstrip("/")
         self._settings = settings
         self._is_local = is_loopback(address.host)
         self._token = token or (settings.vecna_auth_token and settings.vecna_auth_token.get_secret_value())
+        self._was_given_token = bool(token)
         self._seconds = settings.vecna_timeout_ms / 1000
-        self._breaker = Breaker(timer)
+        self._breaker = Breaker()
         try:
             # A proxy from the environment must not be handed a token for this machine, and loading the
             # certificate store for plain HTTP would double the time of a one-shot command.
@@ -57,7 +58,7 @@ class Transport:
         self,
         route: str,
         read: Callable[[Any], T],
-        headers: Mapping[str, str],
+        caller: Caller,
         values: Mapping[str, Any],
         *,
         patience: float = 0,
@@ -68,7 +69,7 @@ class Transport:
         Any answer from Hawkins, even an error, shows that the server is there, and so closes the breaker.
         """
         seconds = max(self._seconds, patience)
-        request = self._build(route, headers, values, seconds)
+        request = self._build(route, caller, values, seconds)
         if not probe:
             self._breaker.admit()
         try:
@@ -79,16 +80,16 @@ class Transport:
             self._breaker.failed()
             raise self._outage(error, seconds) from None
         self._breaker.succeeded()
+        if isinstance(result, errors.Unauthorized):
+            raise self._refused_token()
         if isinstance(result, errors.HawkinsError):
             raise result
         return result
 
-    def _build(
-        self, route: str, headers: Mapping[str, str], values: Mapping[str, Any], seconds: float
-    ) -> httpx.Request:
+    def _build(self, route: str, caller: Caller, values: Mapping[str, Any], seconds: float) -> httpx.Request:
         method, path = route.split(" ")
         values = {name: value for name, value in values.items() if value is not None}
-        headers = {**headers, **self._authorization()}
+        headers = _identity(caller) | self._authorization()
         url, timeout = f"{self.url}/v1{path}", httpx.Timeout(seconds, connect=self._seconds)
         if method in ("GET", "DELETE"):
             return self._http.build_request(method, url, params=values, headers=headers, timeout=timeout)
@@ -121,6 +122,16 @@ class Transport:
         is_text = response.headers.get("content-type", "").startswith("text/plain")
         return response.status_code, body.decode() if is_text else json.loads(body)
 
+    def _refused_token(self) -> errors.Unauthorized:
+        """The server's own words are about a header, which a client's user never writes."""
+        if self._was_given_token or self._settings.vecna_auth_token:
+            source = "the one given to `Client`" if self._was_given_token else "VECNA_AUTH_TOKEN"
+            return errors.Unauthorized(f"the server refused the token as wrong or revoked. Check {source}.")
+        return errors.Unauthorized(
+            "the server needs a token. Set VECNA_AUTH_TOKEN to the operator's, or to one from"
+            " `hawkins token create`."
+        )
+
     def _outage(self, error: Exception, seconds: float) -> errors.ServiceError:
         if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
             cause = f"cannot be reached ({error}). Start it with `vecna serve`, or check VECNA_URL"
@@ -141,6 +152,12 @@ def _address(url: str) -> httpx.URL:
     except (httpx.InvalidURL, UnicodeError):
         pass
     raise errors.SettingsError("the server's URL must look like http://host:port, with no password in it")
+
+
+def _identity(caller: Caller) -> dict[str, str]:
+    names = {"agent": caller.agent, "project": caller.project, "user": caller.user}
+    headers = {f"x-hawkins-{field}": quote(name, safe="") for field, name in names.items() if name}
+    return headers | ({"x-hawkins-read-only": "1"} if caller.read_only else {})
 
 
 def _error(status: int, body: Any) -> errors.HawkinsError:

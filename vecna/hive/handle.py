@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Self, TypeVar
 from hawkins_core.clock import Clock, utc_now
 from hawkins_core.db import Database
 from hawkins_core.settings import Settings
-from vecna import validation as valid
 from vecna.access import Caller
 from vecna.hive.stores import open_stores
 from vecna.hive.view import View
@@ -50,10 +49,7 @@ class Handle:
         self, agent: str, *, read_only: bool = False, project: str | None = None, user: str | None = None
     ) -> Self:
         """This memory as `agent` has it. It shares the connections, and needs no closing."""
-        project = valid.optional(project, "project", valid.NAME_LENGTH)
-        user = valid.optional(user, "user", valid.NAME_LENGTH)
-        read_only = read_only or self._view.caller.read_only
-        return as_caller(self, Caller(valid.agent(agent), read_only, project, user))
+        return as_caller(self, self._view.caller.as_agent(agent, read_only, project, user))
 
 
 def view_of(hive: Handle) -> View:

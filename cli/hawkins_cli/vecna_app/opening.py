@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hawkins_core.errors import InvalidInput, Unauthorized
+from hawkins_core.errors import InvalidInput
 
 if TYPE_CHECKING:
     from vecna import Client, Hive
@@ -34,7 +34,6 @@ def open_memory(agent: str | None = None, *, agent_flag: str = "--source-agent")
     `agent_flag` is the verb's own option for an agent's name, beside `--as`.
     """
     import vecna
-    from hawkins_core import token_file
     from hawkins_core.settings import Settings
     from hawkins_core.settings.server import names_server
 
@@ -43,11 +42,8 @@ def open_memory(agent: str | None = None, *, agent_flag: str = "--source-agent")
     with opened as memory:
         with _naming_flags("--as"):
             acting = memory if agent is None else memory.as_agent(agent)
-        try:
-            with _naming_flags(agent_flag):
-                yield acting
-        except Unauthorized:
-            raise token_file.refused(settings) from None
+        with _naming_flags(agent_flag):
+            yield acting
 
 
 @contextmanager
