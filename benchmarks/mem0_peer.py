@@ -1,6 +1,8 @@
 """mem0 in a process of its own, since it may live in another environment, driven a JSON line at a time.
 
 It runs with `infer=False`, its default local Qdrant, no telemetry, and MiniLM on sentence-transformers.
+With `extras` it also has fastembed and spaCy, for keywords and entities. It then fetches `en_core_web_sm`,
+unless that is installed.
 """
 
 import json
@@ -16,11 +18,12 @@ _MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 @contextmanager
-def mem0(python, folder):
+def mem0(python, folder, *, extras=False):
     """Gives a function that calls a method of `_Peer`, and returns its result and its milliseconds."""
     environment = os.environ | {"MEM0_DIR": f"{folder}/mem0", "MEM0_TELEMETRY": "False"}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([python, "-m", __name__, folder], env=environment, **pipes) as process:
+    command = [python, "-m", __name__, folder, "extras" if extras else "plain"]
+    with subprocess.Popen(command, env=environment, **pipes) as process:
 
         def call(*words):
             print(json.dumps(words), file=process.stdin, flush=True)
@@ -29,8 +32,22 @@ def mem0(python, folder):
         yield call
 
 
+def _keyword_encoder(folder):
+    """The encoder that mem0 would make. All that it downloads is a stop list, and spaCy's is at hand."""
+    from fastembed import SparseTextEmbedding
+    from mem0.utils.spacy_models import get_nlp_lemma
+
+    if not (english := get_nlp_lemma()):  # mem0 would go on without it
+        sys.exit("mem0 needs spaCy's en_core_web_sm. Install it beside mem0.")
+    return SparseTextEmbedding(
+        "Qdrant/bm25", specific_model_path=folder, stopwords=english.Defaults.stop_words
+    )
+
+
 class _Peer:
-    def __init__(self, folder):
+    def __init__(self, folder, extras):
+        if not extras:
+            sys.modules |= {"fastembed": None, "spacy": None}  # importing them fails, as on a plain install
         from mem0 import Memory
 
         store = {"path": f"{folder}/qdrant", "embedding_model_dims": corpus.WIDTH, "on_disk": True}
@@ -43,6 +60,8 @@ class _Peer:
                 "history_db_path": f"{folder}/history.db",
             }
         )
+        if extras:
+            self._memory.vector_store._bm25_encoder = _keyword_encoder(folder)
 
     def fill(self, size):
         for start in range(0, size, 1_000):
@@ -60,8 +79,7 @@ class _Peer:
         ]
 
 
-def _serve(folder, replies):
-    peer = _Peer(folder)
+def _serve(peer, replies):
     for line in sys.stdin:
         method, *arguments = json.loads(line)
         results = []
@@ -71,4 +89,4 @@ def _serve(folder, replies):
 
 if __name__ == "__main__":
     with redirect_stdout(sys.stderr):
-        _serve(sys.argv[1], sys.__stdout__)
+        _serve(_Peer(sys.argv[1], sys.argv[2] == "extras"), sys.__stdout__)

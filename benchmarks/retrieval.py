@@ -38,7 +38,7 @@ def mem0_finds(fragments, queries, peer):
     return [[ids[found] for found in peer("search", query, fragments.name)[0]] for query in queries]
 
 
-def score(source, folder, peer):
+def score(source, folder, peers):
     """Recall@10 and MRR@10, by contender."""
     recalls, ranks = defaultdict(list), defaultdict(list)
     for fragments in sorted(source.glob("*.fragments.jsonl")):
@@ -47,7 +47,7 @@ def score(source, folder, peer):
         answers = {
             HYBRID: hawkins_finds(fragments, queries, f"{home}-hybrid"),
             KEYWORDS: hawkins_finds(fragments, queries, f"{home}-keywords", vecna_embedder="none"),
-            "mem0": mem0_finds(fragments, queries, peer),
+            **{name: mem0_finds(fragments, queries, peer) for name, peer in peers.items()},
         }
         for name, results in answers.items():
             for found, label in zip(results, labelled, strict=True):
@@ -65,9 +65,14 @@ def main():
         print("Skipped: HAWKINS_SHARED does not name the folder of public data sets. See --help.")
         return
     panels, targets = {}, []
-    with load.scratch_home() as folder, mem0(options.peers, folder) as peer:
+    with (
+        load.scratch_home() as folder,
+        mem0(options.peers, folder / "plain") as plain,
+        mem0(options.peers, folder / "extras", extras=True) as with_extras,
+    ):
+        peers = {"mem0": plain, "mem0 with extras": with_extras}
         for name, aims in LEAST_RECALL.items():
-            recall, rank = score(Path(shared, "data", "retrieval", name), folder, peer)
+            recall, rank = score(Path(shared, "data", "retrieval", name), folder, peers)
             panels |= {f"{name}: recall@10": recall, f"{name}: MRR@10": rank}
             targets += [report.at_least(f"{name}, {who}", recall[who], least) for who, least in aims.items()]
     report.finish(options, panels, targets)
