@@ -15,6 +15,7 @@ from vecna.hive import view_of
 from vecna.search import feed
 from vecna.search.engine import Search
 from vecna.search.keywords import index, layout
+from vecna.search.keywords.snapshot import Snapshot
 from vecna.store import writing
 
 
@@ -79,6 +80,26 @@ def test_gaps_expire_though_galera_leaves_one_after_every_change():
         gaps = feed._few([*watched, feed.Gap(3 * change - 2, 3 * change - 1, 0, moment)])
     assert len(gaps) <= 32
     assert 360 <= (gaps[-1].high - gaps[0].low) / 3 < 500
+
+
+def test_a_write_counts_the_holders_of_its_words_and_not_all_that_its_author_sees(hive, monkeypatch):
+    for number in range(30):
+        store(hive, f"note {number}")
+    store(hive, "rare walrus")
+    hive.connect(topic="t", content="hidden walrus", source_agent="another", scope="private")
+    hive.catch_up()
+    counts, count = [], Snapshot.count
+    monkeypatch.setattr(Snapshot, "count", lambda *given: counts.append(count(*given)) or counts[-1])
+    store(hive, "walrus tusk")
+    assert max(counts) == 1
+
+
+def test_the_index_knows_how_far_it_has_come_after_changes_to_older_fragments(hive, database):
+    first, last = store(hive, "first"), store(hive, "last")
+    keywords = index.KeywordIndex(database)
+    assert keywords.ask(lambda snapshot: snapshot.newest) == last.number
+    hive.share(first.fragment_id, "private")
+    assert keywords.ask(lambda snapshot: snapshot.newest) == last.number
 
 
 def test_a_fragment_stops_being_found_when_it_expires(hybrid, database, embedder):

@@ -134,6 +134,7 @@ class KeywordIndex:
             marker = tantivy.Document()
             marker.add_integer("number", layout.POSITION)
             marker.add_bytes("position", news.position.encode())
+            marker.add_integer("newest", max(before.newest, *news.numbers))
             writer.add_document(marker)
             writer.commit()
         finally:

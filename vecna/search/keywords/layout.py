@@ -18,7 +18,7 @@ from vecna.fragment import Fragment
 from vecna.search.text.passages import passages
 from vecna.search.text.terms import terms, words
 
-FORMAT = 2
+FORMAT = 3
 """Part of the folder's name, so that releases which index differently never share files."""
 POSITION = -1
 """The `number` of the document that holds the feed's position, which so commits with the rest."""
@@ -39,6 +39,7 @@ def _schema() -> tantivy.Schema:
     builder.add_integer_field("created", fast=True)
     builder.add_float_field("brevity", fast=True)
     builder.add_bytes_field("position", stored=True)
+    builder.add_integer_field("newest", stored=True)
     return builder.build()
 
 

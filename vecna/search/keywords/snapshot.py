@@ -42,18 +42,19 @@ class Snapshot:
     def __init__(self, index: tantivy.Index) -> None:
         self.searcher = index.searcher()
         markers = self.searcher.search(_term("number", layout.POSITION), 1).hits
-        stored = markers and self.searcher.doc(markers[0][1]).get_first("position")
+        marker = self.searcher.doc(markers[0][1]) if markers else tantivy.Document()
+        stored = marker.get_first("position")
         self.position = Position.decode(stored) if stored else Position()
+        self.newest: int = marker.get_first("newest") or 0
+        """The highest fragment number taken in."""
         self.size = self.searcher.num_docs - len(markers)
         self.has_expiries = bool(self.count(Query.exists_query("expires")))
         self._memory: dict[tuple[Any, ...], Any] = {}
         self._remembered = 0
 
-    @cached_property
-    def newest(self) -> int:
-        """The highest fragment number here."""
-        hits = self.searcher.search(Query.all_query(), 1, count=False, order_by_field="number").hits
-        return max((int(number) for number, _ in hits), default=0)
+    def ever_with(self, key: str) -> int:
+        """The passages with this audience key, and deleted ones not yet merged away. No list is walked."""
+        return self.searcher.doc_freq("labels", layout.label("key", key))
 
     def indexed_among(self, numbers: list[int]) -> set[int]:
         query = Query.term_set_query(SCHEMA, "number", numbers)
@@ -93,17 +94,21 @@ class View:
             SCHEMA, "expires", tantivy.FieldType.Integer, None, layout.microseconds(now), True, True, True
         )
         expired_count = snapshot.count(expired) if snapshot.has_expiries else 0
-        keys = _any([_label(layout.label("key", key)) for key in selection.keys])
-        self._visible: Clauses = [(Occur.Must, Query.const_score_query(keys, 0))]
+        self.rough_total = max(map(snapshot.ever_with, selection.keys))
+        self._visible: Clauses = []
+        if expired_count or self.rough_total < snapshot.ever_with(OPERATOR_KEY):
+            keys = _any([_label(layout.label("key", key)) for key in selection.keys])
+            self._visible.append((Occur.Must, Query.const_score_query(keys, 0)))
         if expired_count:
             self._visible.append((Occur.MustNot, expired))
         self._viewer = (selection.keys, expired_count)
         self._selection, self.keys = selection, selection.keys
-        is_everything = selection.keys == (OPERATOR_KEY,) and not expired_count
-        self.total = snapshot.size if is_everything else self.count(None)
-        if self.total == snapshot.size:
-            self._visible = []
         self._selected = self._visible + _filters(selection)
+
+    @cached_property
+    def total(self) -> int:
+        """The visible passages. Counting them takes 10 ms a million, so writes make do with `rough_total`."""
+        return self.count(None) if self._visible else self._snapshot.size
 
     def matches(self, terms: Iterable[str], count: int) -> dict[Facts, float]:
         """The best `count` fragments or a few more, each with the score of its best passage."""
@@ -184,7 +189,7 @@ class Rarity:
     def rarest(self, view: View, terms: Iterable[str]) -> list[str]:
         if len(self._counts) > _REMEMBERED:
             self._counts = {}
-        held, scale = [], view.total.bit_length()  # so they are counted again as memory doubles
+        held, scale = [], view.rough_total.bit_length()  # so they are counted again as memory doubles
         for term in terms:
             count = self._counts.get(key := (view.keys, scale, term)) or view.count(layout.digest(term))
             if count >= _SETTLED:
