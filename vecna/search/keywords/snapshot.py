@@ -7,7 +7,6 @@ scores: tantivy's own takes its statistics from every document, and would so rev
 import math
 from collections.abc import Collection, Iterable
 from datetime import datetime
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import tantivy
@@ -105,7 +104,7 @@ class View:
         self._selection, self.keys = selection, selection.keys
         self._selected = self._visible + _filters(selection)
 
-    @cached_property
+    @property
     def total(self) -> int:
         """The visible passages. Counting them takes 10 ms a million, so writes make do with `rough_total`."""
         return self.count(None) if self._visible else self._snapshot.size
